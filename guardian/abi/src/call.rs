@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! The kernel's calls: SMCCC fast calls, with arguments in `x1` to `x5`.
+//!
+//! Each returns a [`Status`](crate::status::Status) in `x0`, and its result in `x1`. When the
+//! status names an address, that is in `x2`. `docs/guardian-calls.md` describes them.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+/// The major version of these calls in the upper 16 bits, and the minor in the lower.
+pub const VERSION: u64 = 1 << 16;
+
+/// Declares an enum whose values cross the call interface as numbers.
+macro_rules! numbered {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $number:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[repr(u32)]
+        pub enum $name { $($(#[$variant_doc])* $variant = $number,)* }
+
+        impl $name {
+            /// Every value.
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            /// The value with this number, if there is one.
+            pub fn from_number(number: u64) -> Option<Self> {
+                match number { $($number => Some(Self::$variant),)* _ => None }
+            }
+        }
+    };
+}
+pub(crate) use numbered;
+
+numbered! {
+    /// Function identifiers, from the range of vendor-specific EL3 monitor calls.
+    Call {
+        /// `() -> VERSION`
+        Version = 0xc700_0100,
+        /// `(physical address of a Lockdown)` on one core, then `(0)` on each of the others.
+        Lockdown = 0xc700_0101,
+        /// `(Gift, frame, count or root, node number)`
+        Donate = 0xc700_0102,
+        /// `(physical address of the entry, new value, expected value, compare?) -> old value`
+        SetPt = 0xc700_0103,
+        /// `(root, ASID)`
+        SwitchMm = 0xc700_0104,
+        /// `(kernel address of a Create) -> thread`
+        ProcCreate = 0xc700_0105,
+        /// `(thread, Resume, result)`. Does not return, unless there is no such thread.
+        ProcResume = 0xc700_0106,
+        /// `(thread, Resume, result, kernel address of a siginfo) -> signal mask`
+        ProcSignal = 0xc700_0107,
+        /// `(thread, the child's root or 0 if it shares memory) -> thread`
+        Fork = 0xc700_0108,
+        /// `(frame)`: gives back a clear frame, wiped, or a root with all its tables.
+        FreeVma = 0xc700_0109,
+        /// `(destination frame, source frame)`
+        CopyPage = 0xc700_010a,
+        /// `(thread, Move, user address, a, b) -> bytes moved, or the futex word's old value`
+        MoveUmem = 0xc700_010b,
+        /// `(frame, kernel address of a Seal) -> 1 if it was clear, else 0`
+        Seal = 0xc700_010c,
+        /// `(frame, kernel address of a Seal)`
+        Unseal = 0xc700_010d,
+        /// `(thread, Exit)`
+        ThreadExit = 0xc700_010e,
+        /// `(0) -> a spare frame`, or `(root, first node number) -> sealed frame`, its number in `x2`.
+        Reclaim = 0xc700_010f,
+        /// `(Counter) -> its value`
+        Count = 0xc700_0110,
+    }
+}
+
+numbered! {
+    /// What [`Call::Donate`] gives.
+    Gift {
+        /// Frames for ledger nodes and hash lists.
+        Frames = 0,
+        /// Contiguous frames for the heap.
+        Heap = 1,
+        /// A ledger node that [`Call::Reclaim`] evicted.
+        Node = 2,
+    }
+}
+
+numbered! {
+    /// How a system call ends. A thread that is in none ignores this.
+    Resume {
+        /// With the result.
+        Return = 0,
+        /// By making the same call again.
+        Restart = 1,
+        /// Not yet: the thread enters `restart_syscall`, with the grants that it has.
+        Continue = 2,
+    }
+}
+
+numbered! {
+    /// What [`Call::MoveUmem`] does.
+    Move {
+        /// Copies `b` bytes to the kernel address `a`.
+        Read = 0,
+        /// Copies `b` bytes from the kernel address `a`.
+        Write = 1,
+        /// Writes `b` zero bytes.
+        Zero = 2,
+        /// Applies the operation that the thread gave `FUTEX_WAKE_OP`.
+        FutexOp = 3,
+        /// Replaces a futex word with `b`, if it is `a`.
+        FutexExchange = 4,
+    }
+}
+
+numbered! {
+    /// The steps of [`Call::ThreadExit`].
+    Exit {
+        /// The thread will not run again. If it asked for that, its robust futexes and its thread
+        /// id word become granted.
+        Thread = 0,
+        /// No thread of its process will run again. The same are granted, asked for or not.
+        Process = 1,
+        /// The handle is no longer needed.
+        Forget = 2,
+    }
+}
+
+numbered! {
+    /// What [`Call::Count`] reads.
+    Counter {
+        /// Sensitive processes.
+        Processes = 0,
+        /// Their threads.
+        Threads = 1,
+        /// Frames that hold clear text.
+        ClearFrames = 2,
+        /// Frames that hold page tables.
+        Tables = 3,
+        /// Memory that the Guardian is using.
+        GuardianBytes = 4,
+        /// Sensitive programs started.
+        Starts = 5,
+        /// Pages and ledger nodes sealed.
+        Seals = 6,
+        /// Pages and ledger nodes unsealed.
+        Unseals = 7,
+        /// Clear frames copied.
+        Copies = 8,
+        /// Calls and register writes refused.
+        Refusals = 9,
+        /// Donated frames that are not in use.
+        SpareFrames = 10,
+        /// Ledger nodes that the kernel holds, sealed.
+        EvictedNodes = 11,
+    }
+}
+
+/// The machine, as the kernel describes it while it is still honest.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct Lockdown {
+    /// The lowest physical address of RAM.
+    pub ram_start: u64,
+    /// The address after the highest.
+    pub ram_end: u64,
+    /// What the linear map adds to a physical address.
+    pub linear_offset: u64,
+    /// The physical address of [`FIXED_FRAMES`] frames for the Guardian, and then one record of
+    /// [`RECORD_SIZE`] bytes for each frame of RAM.
+    pub memory: u64,
+    /// How many cores will call.
+    pub cores: u64,
+    /// Not zero if threads resume through the trampoline.
+    pub trapped_return: u64,
+}
+
+/// Frames for the vectors, the trampoline and the tables that lead to them.
+pub const FIXED_FRAMES: u64 = 8;
+
+/// Bytes in a frame's record. The kernel may read the first, which is a [`FrameKind`].
+pub const RECORD_SIZE: u64 = 16;
+
+numbered! {
+    /// What a frame is used for.
+    FrameKind {
+        /// Not RAM that the kernel manages.
+        Absent = 0,
+        /// The kernel's to use.
+        Normal = 1,
+        /// A page table.
+        Table = 2,
+        /// A sensitive page, in clear text.
+        Clear = 3,
+        /// The Guardian's own.
+        Guardian = 4,
+    }
+}
+
+/// Where the secure vector lies. The kernel leaves the last gigabyte of its addresses unused.
+pub const SECURE_VECTOR: u64 = 0xffff_ffff_c000_0000;
+
+/// The program counter that the kernel sees for every sensitive thread. The cloak table maps a
+/// trampoline here, and 4 bytes before for [`Resume::Restart`], and 4 after for
+/// [`Resume::Continue`]. It takes the result in `x0` and the thread in `x9`.
+pub const TRAMPOLINE: u64 = 0x7f_ffff_f004;
+
+/// Sensitive processes use the ASIDs from this one up, and the kernel may not.
+pub const FIRST_SENSITIVE_ASID: u64 = 0xffc0;
+
+/// The exception class (`HVC`, which EL0 cannot cause) with which the Guardian tells the kernel
+/// why a thread cannot go on. The syndrome is a status, and the fault address is its address.
+pub const EC_GUARDIAN: u64 = 0x16;
+
+/// The kernel's account of a new process. None of it is trusted.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct Create {
+    /// The physical address of its root table.
+    pub root: u64,
+    /// The kernel address of its image's header.
+    pub header: u64,
+    /// The header's length.
+    pub header_length: u64,
+    /// The user address of image page 0.
+    pub base: u64,
+    /// The stack pointer that `execve` left.
+    pub stack: u64,
+    /// The end of that stack.
+    pub stack_end: u64,
+    /// The user address of the kernel's time page.
+    pub time_page: u64,
+    /// The signals that it starts with blocked.
+    pub blocked: u64,
+    /// The signals that it starts with ignored.
+    pub ignored: u64,
+}
+
+/// What the kernel keeps beside a sealed page.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct Seal {
+    /// Which contents these are.
+    pub id: u64,
+    /// Never used twice.
+    pub nonce: u64,
+    /// Authenticates the page and the id.
+    pub tag: [u8; 16],
+}

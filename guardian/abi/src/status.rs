@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! Why a call did not succeed. Success is 0.
+
+use crate::call::numbered;
+
+numbered! {
+    /// The hundreds digit, in hexadecimal, gives the [`Class`].
+    Status {
+        /// Map the page at the address, readable.
+        NeedRead = 0x001,
+        /// Map the page at the address, writable.
+        NeedWrite = 0x002,
+        /// Donate frames.
+        NeedFrames = 0x003,
+        /// Donate heap.
+        NeedHeap = 0x004,
+        /// Give back the ledger node whose number is the address.
+        NeedNode = 0x005,
+        /// Let other threads run first.
+        Busy = 0x006,
+
+        /// The process has no memory at the address.
+        Unmapped = 0x101,
+        /// The process's memory at the address does not allow the access.
+        Forbidden = 0x102,
+        /// The frame is not a table: the kernel can write it itself.
+        NotATable = 0x103,
+        /// There is nothing to reclaim.
+        Nothing = 0x104,
+        /// The thread has no handler for the signal, or blocks it.
+        NoHandler = 0x105,
+
+        /// No such call, or not at this time.
+        BadCall = 0x201,
+        /// An argument is out of range or not aligned.
+        BadArgument = 0x202,
+        /// A frame that must be the kernel's is a table, clear, or the Guardian's.
+        ProtectedFrame = 0x203,
+        /// The frame is mapped, loaded, or reachable by devices.
+        FrameInUse = 0x204,
+        /// The address is neither RAM nor a listed device.
+        BadDevice = 0x205,
+        /// The entry is global in a user table, open to EL0 in the kernel's, or malformed.
+        BadEntry = 0x206,
+        /// The entry belongs to the linear map or leads to the secure vector.
+        PinnedEntry = 0x207,
+        /// The ASID is reserved for sensitive processes.
+        BadAsid = 0x208,
+        /// The register is frozen.
+        FrozenRegister = 0x209,
+        /// No such thread, or it is running or has ended.
+        BadThread = 0x20a,
+        /// The thread's system call does not grant the access.
+        NotGranted = 0x20b,
+        /// The thread did not ask for such a child.
+        NoTicket = 0x20c,
+        /// The signal reports a fault that did not happen.
+        NoFault = 0x20d,
+        /// The page or node is not the one that was sealed.
+        BadSeal = 0x20e,
+
+        /// The firmware was given no random seed.
+        NoEntropy = 0x301,
+        /// The header is malformed.
+        BadImage = 0x302,
+        /// The image has a version or a cipher that this Guardian does not know.
+        UnknownFormat = 0x303,
+        /// The signature does not match the manifest.
+        BadSignature = 0x304,
+        /// The image's key is not wrapped for this device.
+        WrongDevice = 0x305,
+        /// A page of the image, or its hash list, was changed.
+        AlteredImage = 0x306,
+        /// The kernel mapped something other than what the process last had there.
+        WrongPage = 0x307,
+        /// The kernel gave a result that the system call cannot have.
+        BadResult = 0x308,
+        /// A signal frame cannot be written or read back.
+        BadSignalFrame = 0x309,
+        /// The kernel ended the process.
+        Ended = 0x30a,
+    }
+}
+
+/// What a status means for the caller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// Supply what is missing, and call again.
+    Need,
+    /// An answer that an honest kernel can get.
+    Answer,
+    /// The call broke a rule, and had no effect.
+    Refusal,
+    /// The process cannot start, or will never run again.
+    Stop,
+}
+
+impl Status {
+    /// What this status means for the caller.
+    pub fn class(self) -> Class {
+        match self as u32 >> 8 {
+            0 => Class::Need,
+            1 => Class::Answer,
+            2 => Class::Refusal,
+            _ => Class::Stop,
+        }
+    }
+}
