@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# make qemu-run. The launcher reads its variables from the environment.
+
+# Pass them on as typed: make must not expand a `$` that is meant for a shell.
+QEMU_VARIABLES := RUN PROTECT ADAPT_FLAGS SYSROOT SHARE GUARDIAN SMP MEM \
+	KERNEL_ARGS QEMU_ARGS TIMEOUT ROOT FILES LOG
+$(foreach name,$(QEMU_VARIABLES),$(eval override export $(name) := $$(value $(name))))
+MAKEOVERRIDES :=
+
+.PHONY: qemu-run qemu-check
+qemu-run: qemu-check system-$(if $(filter 0,$(GUARDIAN)),stock,blindfold) ## Boot the guest and run the demonstration, or RUN='command'
+	@scripts/qemu-run
+
+# Report a mistyped value before a long build, not after it.
+qemu-check:
+	@scripts/qemu-run --check
