@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! The side that makes images: page keys, wrapping and signing.
+
+use blindfold_abi::image::{Manifest, Signature, WrappedKey};
+use ed25519_dalek::{Signer as _, SigningKey};
+use hpke::rand_core::{CryptoRng, RngCore, impls};
+use hpke::{Deserializable, OpModeS, Serializable};
+use zerocopy::IntoBytes;
+
+use crate::image::{Aead, Kdf, Kem, message};
+use crate::{PageKey, Random};
+
+/// An Ed25519 key that signs images.
+pub struct Signer(SigningKey);
+
+impl Signer {
+    /// The key with this private half.
+    pub fn new(secret: &[u8; 32]) -> Self {
+        Self(SigningKey::from_bytes(secret))
+    }
+
+    /// The public half, for [`Manifest::signer`].
+    pub fn public(&self) -> [u8; 32] {
+        self.0.verifying_key().to_bytes()
+    }
+
+    /// The signature that follows `body`: a manifest and its wrapped keys.
+    pub fn sign(&self, body: &[u8]) -> Signature {
+        self.0.sign(message(body).as_flattened()).to_bytes()
+    }
+}
+
+impl PageKey {
+    /// A fresh key. Page numbers are its nonces, so it must serve one image only.
+    pub fn generate(random: &mut Random) -> Self {
+        Self(random.secret())
+    }
+
+    /// Wraps this key for the device with the public key `device`, under the finished `manifest`.
+    ///
+    /// Fails if `device` has a small order, which would let anyone open the key.
+    pub fn wrap(
+        &self,
+        manifest: &Manifest,
+        device: &[u8; 32],
+        random: &mut Random,
+    ) -> Option<WrappedKey> {
+        let mut key = self.0.clone();
+        let (encapsulated, tag) = hpke::single_shot_seal_in_place_detached::<Aead, Kdf, Kem, _>(
+            &OpModeS::Base,
+            &Deserializable::from_bytes(device).ok()?,
+            manifest.as_bytes(),
+            &mut *key,
+            &[],
+            random,
+        )
+        .ok()?;
+        Some(WrappedKey {
+            device: *device,
+            encapsulated: encapsulated.to_bytes().into(),
+            key: *key,
+            tag: tag.to_bytes().into(),
+        })
+    }
+}
+
+impl RngCore for Random {
+    fn next_u32(&mut self) -> u32 {
+        impls::next_u32_via_fill(self)
+    }
+
+    fn next_u64(&mut self) -> u64 {
+        impls::next_u64_via_fill(self)
+    }
+
+    fn fill_bytes(&mut self, bytes: &mut [u8]) {
+        self.fill(bytes);
+    }
+}
+
+impl CryptoRng for Random {}

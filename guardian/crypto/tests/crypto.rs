@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! What the Guardian relies on its cryptography for.
+
+use blindfold_abi::call::Seal;
+use blindfold_abi::image::{self, Manifest, Signature};
+use blindfold_abi::status::Status;
+use blindfold_crypto::{DeviceKey, PageKey, Random, Sealer, Signer, digest, verify};
+use zerocopy::{FromBytes, IntoBytes};
+
+const PAGE: blindfold_abi::Page = [7; 4096];
+
+fn device(number: u8) -> DeviceKey {
+    DeviceKey::new(&[number; 32])
+}
+
+/// A header for devices 1 and 2, and its page key.
+fn signed(edit: impl FnOnce(&mut Manifest)) -> (Vec<u8>, PageKey) {
+    let (mut random, signer) = (Random::new([0; 32]), Signer::new(&[9; 32]));
+    let mut manifest = Manifest {
+        magic: image::MAGIC,
+        version: image::VERSION.into(),
+        cipher: image::CIPHER_CHACHA20.into(),
+        signer: signer.public(),
+        root: [3; 32],
+        pages_offset: 8192.into(),
+        pages: 10.into(),
+        startup_pages: 2.into(),
+        scratch_pages: 1.into(),
+        entry: 4096.into(),
+        signal_return: 4100.into(),
+        devices: 2.into(),
+    };
+    edit(&mut manifest);
+    let key = PageKey::generate(&mut random);
+    let mut bytes = manifest.as_bytes().to_vec();
+    for device in [device(1), device(2)] {
+        bytes.extend(key.wrap(&manifest, &device.public(), &mut random).unwrap().as_bytes());
+    }
+    bytes.extend(signer.sign(&bytes));
+    (bytes, key)
+}
+
+#[test]
+fn only_named_devices_decrypt() {
+    let (header, key) = signed(|_| ());
+    let mut stored = PAGE;
+    key.apply(5, &mut stored);
+    for (number, index) in [(1, 5), (2, 5), (1, 6)] {
+        let mut page = stored;
+        device(number).unwrap(&header).unwrap().apply(index, &mut page);
+        assert_eq!(page == PAGE, index == 5);
+    }
+    assert_eq!(device(3).unwrap(&header).err(), Some(Status::WrongDevice));
+}
+
+#[test]
+fn any_changed_or_missing_byte_is_refused() {
+    let (header, _) = signed(|_| ());
+    for at in 0..header.len() {
+        let mut changed = header.clone();
+        changed[at] ^= 1;
+        assert!(verify(&changed).is_err(), "byte {at}");
+        assert_eq!(verify(&header[..at]).err(), Some(Status::BadImage));
+    }
+}
+
+#[test]
+fn an_image_signed_again_by_another_does_not_open() {
+    let (mut header, _) = signed(|_| ());
+    let thief = Signer::new(&[8; 32]);
+    header.truncate(header.len() - size_of::<Signature>());
+    Manifest::mut_from_prefix(&mut header).unwrap().0.signer = thief.public();
+    header.extend(thief.sign(&header));
+    assert!(verify(&header).is_ok());
+    assert_eq!(device(1).unwrap(&header).err(), Some(Status::WrongDevice));
+}
+
+#[test]
+fn a_signed_but_impossible_layout_is_refused() {
+    let edits: [fn(&mut Manifest); 9] = [
+        |m| m.pages.set(image::MAX_PAGES + 1),
+        |m| m.startup_pages.set(0),
+        |m| m.startup_pages.set(11),
+        |m| m.scratch_pages.set(u32::MAX),
+        |m| m.pages_offset.set(1),
+        |m| m.pages_offset.set(u64::MAX << 12),
+        |m| m.entry.set(8192),
+        |m| m.signal_return.set(2),
+        |m| m.devices.set(3),
+    ];
+    for edit in edits {
+        assert_eq!(verify(&signed(edit).0).err(), Some(Status::BadImage));
+    }
+    assert_eq!(verify(&signed(|m| m.version.set(2)).0).err(), Some(Status::UnknownFormat));
+    assert_eq!(verify(&signed(|m| m.cipher.set(2)).0).err(), Some(Status::UnknownFormat));
+}
+
+#[test]
+fn a_device_key_of_small_order_gets_no_page_key() {
+    let (header, key) = signed(|_| ());
+    assert!(key.wrap(verify(&header).unwrap(), &[0; 32], &mut Random::new([0; 32])).is_none());
+}
+
+#[test]
+fn a_seal_opens_only_its_own_page() {
+    let mut sealer = Sealer::new(&mut Random::new([1; 32]));
+    let (mut page, mut again) = (PAGE, PAGE);
+    let seal = sealer.seal(4, &mut page);
+    let other = sealer.seal(4, &mut again);
+    assert!(page != PAGE && page != again);
+    for wrong in [other, Seal { id: 5, ..seal }, Seal { nonce: other.nonce, ..seal }] {
+        assert_eq!(sealer.unseal(&wrong, &mut page), Err(Status::BadSeal));
+    }
+    assert_eq!(sealer.unseal(&seal, &mut page), Ok(()));
+    assert_eq!(page, PAGE);
+}
+
+#[test]
+fn random_bytes_do_not_repeat_or_depend_on_the_buffer() {
+    let (mut one, mut two) = (Random::new([1; 32]), Random::new([1; 32]));
+    let (mut first, mut second) = ([0; 48], [0xff; 48]);
+    one.fill(&mut first);
+    two.fill(&mut second);
+    assert_eq!(first, second);
+    two.fill(&mut second);
+    assert_ne!(first, second);
+}
+
+#[test]
+fn the_digest_is_blake2b_256() {
+    // From `printf abc | b2sum -l 256`.
+    assert_eq!(digest(b"abc")[..8], 0xbddd_813c_6342_3972_u64.to_be_bytes());
+}
