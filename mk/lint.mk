@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Linters. make test runs every lint-* target of every file in mk/.
+
+.PHONY: lint lint-rustfmt lint-clippy lint-shell lint-kernel
+lint: host-packages ## Run the linters
+	@tests/run lint
+
+lint-rustfmt: host-packages
+	@cargo fmt --all --check
+
+lint-clippy: host-packages
+	@cargo clippy --quiet --workspace --all-targets -- -D warnings
+
+lint-shell: host-packages
+	@grep -rlIE '^#!.*\b(ba)?sh$$|^# shellcheck shell=' --exclude-dir={build,target,.git} \
+		--exclude='*.md' . | xargs shellcheck
+
+lint-kernel: linux-source
+	@scripts/checkpatch

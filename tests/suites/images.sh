@@ -1,0 +1,105 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash
+# An adapted file runs only whole, on its own device, under the Guardian.
+
+# Offsets in the manifest: guardian/abi/src/image.rs.
+readonly ROOT_AT=48 PAGES_OFFSET_AT=80 STARTUP_PAGES_AT=92 ENTRY_AT=100 KEYS_AT=112
+readonly WRAPPED_KEY_SIZE=112 SIGNATURE_SIZE=64 PAGE_SIZE=4096
+
+number_at() { od -An -j "$1" -N "$2" "-tu$2" "$images/good" | tr -d ' '; }
+
+# damage NAME OFFSET: a copy of the good image with one bit changed.
+damage() {
+	cp "$images/good" "$images/$1"
+	printf '%b' "\\x$(printf %02x $(($(number_at "$2" 1) ^ 4)))" |
+		dd of="$images/$1" bs=1 seek="$2" conv=notrunc status=none
+}
+
+make_images() {
+	local adapt=("$TOP/scripts/adapt" "$PROGRAMS/holder" --sysroot "$GUEST_ROOT") header pages
+	mkdir -p "$images"
+	"${adapt[@]}" -o "$images/good"
+	openssl genpkey -algorithm x25519 | openssl pkey -pubout >"$WORK/other.pem"
+	"${adapt[@]}" -o "$images/other-device" --device "$WORK/other.pem"
+	cp "$PROGRAMS/holder" "$images/plain"
+
+	header=$(LC_ALL=C grep -obUaP 'BLINDFLD\x01\x00\x00\x00' "$images/good" | head -n 1 | cut -d: -f1)
+	pages=$(number_at $((header + PAGES_OFFSET_AT)) 8)
+	damage root $((header + ROOT_AT))
+	damage entry $((header + ENTRY_AT))
+	damage wrapped-key $((header + KEYS_AT + 64))
+	damage signature $((header + KEYS_AT + WRAPPED_KEY_SIZE))
+	damage digest $((header + KEYS_AT + WRAPPED_KEY_SIZE + SIGNATURE_SIZE))
+	damage trampoline $((pages + $(number_at $((header + ENTRY_AT)) 4)))
+	# The first encrypted page has the program headers, which libc reads.
+	damage page $((pages + $(number_at $((header + STARTUP_PAGES_AT)) 4) * PAGE_SIZE + 100))
+}
+
+runs() {
+	local output
+	output=$(protected /images/good exit)
+	expect_match "$output" '^ready'
+}
+
+is_stopped() {
+	dmesg -c >/dev/null
+	refute "/images/$1" exit >output
+	refute grep ready output
+	expect_match "$(dmesg)" 'blindfold: .+'
+}
+
+# marker_of IMAGE: starts it, and reads its marker through /proc into ./seen.
+marker_of() {
+	local address status=0
+	"/images/$1" hold >ready &
+	read -r _ address <ready
+	dd if="/proc/$!/mem" of=seen bs=1 skip="$address" count=26 2>error || status=$?
+	# It must still be there to receive this.
+	kill $!
+	expect_status 143 wait $! || return 99
+	return "$status"
+}
+
+memory_is_unreadable() {
+	mkfifo ready
+	marker_of plain
+	expect_equal "$(cat seen)" A-marker-in-private-memory
+	expect_status 1 protected marker_of good
+	expect_equal "$(wc -c <seen)" 0
+}
+
+with_the_guardian() {
+	check "the intact image runs" runs
+	check "an image for another device is stopped" is_stopped other-device
+	check "a changed Merkle root stops it" is_stopped root
+	check "a changed entry point stops it" is_stopped entry
+	check "a changed wrapped key stops it" is_stopped wrapped-key
+	check "a changed signature stops it" is_stopped signature
+	check "a changed page digest stops it" is_stopped digest
+	check "a changed trampoline stops it" is_stopped trampoline
+	check "a changed encrypted page stops it" is_stopped page
+	check "the intact image still runs afterwards" runs
+	check "/proc/PID/mem reads a plain process and fails on a sensitive one" memory_is_unreadable
+}
+
+explains_itself() {
+	expect_status 126 /images/good exit >output 2>&1
+	expect_equal "$(wc -l <output)" 1
+	expect_match "$(cat output)" 'Guardian|Blindfold'
+}
+
+without_the_guardian() {
+	check "on stock Linux an adapted file prints one line and exits with 126" explains_itself
+}
+
+is_encrypted() {
+	grep -q marker-in-private-memory "$images/plain"
+	refute grep -q marker-in-private-memory "$images/good"
+}
+
+needs test-programs adapter keys guest-root
+images=$WORK/files/images
+make_images
+check "the adapted file does not show the program's data" is_encrypted
+boot without_the_guardian GUARDIAN=0 FILES="$WORK/files"
+! guarded || boot with_the_guardian FILES="$WORK/files"

@@ -1,0 +1,99 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash
+# The variables of make qemu-run, as a user types them.
+# shellcheck disable=SC2016 # The guest's shell expands these.
+
+qemu_run() { make -C "$TOP" qemu-run TIMEOUT=120 "$@"; }
+
+output_is_exact() {
+	qemu_run RUN='a="two  words"; echo "$a" $((6 * 7)) $(id -u) '\''$b #c'\''
+printf "\0\r\n\377"; echo error >&2' >"$WORK/out" 2>"$WORK/err"
+	printf 'two  words 42 0 $b #c\n\0\r\n\377' | cmp - "$WORK/out"
+	expect_equal "$(tail -n 1 "$WORK/err")" error
+}
+
+long_output_is_whole() {
+	qemu_run RUN='sleep 1000 & seq 200000' >"$WORK/out"
+	seq 200000 | cmp - "$WORK/out"
+}
+
+failure_is_reported() {
+	refute qemu_run RUN='exit 37' 2>"$WORK/err"
+	grep 'Error 37' "$WORK/err"
+}
+
+machine_is_as_asked() {
+	local cores kib
+	qemu_run SMP=3 MEM=256 KERNEL_ARGS=colour=green QEMU_ARGS='-device pci-testdev' RUN='set -e
+		grep -q colour=green /proc/cmdline
+		grep -qx 0x0005 /sys/bus/pci/devices/*/device
+		touch /tmp/file /dev/shm/file
+		ping -c 1 127.0.0.1 >/dev/null
+		echo $(nproc) $(awk "/MemTotal/ { print \$2 }" /proc/meminfo)' >"$WORK/out"
+	read -r cores kib <"$WORK/out"
+	expect_equal "$cores" 3
+	((kib > 160 * 1024 && kib < 256 * 1024))
+}
+
+# `sleep` is also an applet of busybox, which must not win.
+protected_programs_come_first() {
+	cp "$PROGRAMS/holder-dynamic" "$WORK/sleep"
+	qemu_run PROTECT="$WORK/sleep $PROGRAMS/holder" RUN='set -e
+		holder exit; mkfifo /tmp/ready; sleep hold >/tmp/ready & read -r word _ </tmp/ready
+		echo "$word" $(grep -cx "Blindfold:.1" /proc/$!/status)' >"$WORK/out"
+	expect_equal "$(tail -n 1 "$WORK/out")" "ready $GUARDIAN"
+}
+
+share_works_both_ways() {
+	local share="$WORK/a, shared folder"
+	mkdir "$share"
+	cp "$PROGRAMS/holder" "$share"
+	head -c 1000000 /dev/urandom >"$share/in"
+	qemu_run SHARE="$share" PROTECT="$GUEST_ROOT/usr/bin/busybox" RUN='cd /mnt/share &&
+		./holder exit && busybox dd if=in of=out bs=256k'
+	cmp "$share/in" "$share/out"
+}
+
+# The guest's own root has no liboath. The code is from RFC 4226.
+sysroot_supplies_libraries() {
+	expect_equal "$(qemu_run SYSROOT="$SERVERS" PROTECT="$SERVERS/usr/bin/oathtool" \
+		RUN='oathtool 3132333435363738393031323334353637383930')" 755224
+}
+
+flags_reach_the_adapter() {
+	expect_equal "$(qemu_run PROTECT="$GUEST_ROOT/usr/bin/busybox" \
+		ADAPT_FLAGS="--env 'FIXED=two words'" RUN='FIXED=no busybox sh -c "echo \$FIXED"')" "two words"
+}
+
+time_limit_holds() {
+	refute qemu_run TIMEOUT=2 RUN='sleep 1000' 2>"$WORK/err"
+	grep 'TIMEOUT=2' "$WORK/err"
+}
+
+crash_is_a_failure() {
+	refute qemu_run RUN='echo c >/proc/sysrq-trigger' 2>"$WORK/err"
+	grep 'guest stopped before' "$WORK/err"
+}
+
+bad_values_are_named() {
+	local setting
+	for setting in GUARDIAN=yes SMP=0 SMP=9 MEM=lots MEM=16 TIMEOUT=soon SHARE=/missing \
+		SYSROOT=/missing PROTECT=/missing PROTECT=/etc/passwd "ADAPT_FLAGS='"; do
+		refute qemu_run RUN=true "$setting" 2>"$WORK/err"
+		grep "^qemu-run: ${setting%%=*}" "$WORK/err"
+	done
+}
+
+needs test-programs servers-root
+needs_system
+check "RUN keeps quotes, dollars and newlines, and its output is exact" output_is_exact
+check "long output arrives whole, and a stray process does not hold up the end" long_output_is_whole
+check "a failing command fails make, with its status" failure_is_reported
+check "SMP, MEM, KERNEL_ARGS and QEMU_ARGS shape the machine" machine_is_as_asked
+check "PROTECT puts programs first on PATH" protected_programs_come_first
+check "SHARE can be run from, read and written" share_works_both_ways
+check "SYSROOT supplies a program's libraries" sysroot_supplies_libraries
+check_guarded "ADAPT_FLAGS reach the adapter" flags_reach_the_adapter
+check "TIMEOUT stops a guest that hangs" time_limit_holds
+check "a kernel crash fails the run" crash_is_a_failure
+check "a bad value is refused by name" bad_values_are_named
