@@ -1,0 +1,235 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! The real [`Machine`].
+//!
+//! BL31 maps non-secure RAM at its physical addresses. Each access below rests on the trait's
+//! contract: the address is aligned RAM that [`Machine::is_ram`] accepted, and not the heap's.
+
+use crate::{heap::Heap, platform};
+use blindfold_abi::{PAGE_SIZE, Page};
+use blindfold_core::{Flush, Frame, Machine, Phys, Reg};
+use core::arch::{asm, global_asm};
+use core::sync::atomic::{AtomicU32, AtomicU64, Ordering, fence};
+
+global_asm!(include_str!("memory.S"), options(raw));
+
+unsafe extern "C" {
+    fn guardian_move(to: *mut u8, from: *const u8, length: usize);
+    fn guardian_fill(at: *mut u8, byte: u8, length: usize);
+}
+
+#[global_allocator]
+static HEAP: Heap = Heap::new();
+
+/// Physical addresses from `start` up to `end`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Span {
+    start: u64,
+    end: u64,
+}
+
+impl Span {
+    fn holds(&self, frame: Frame) -> bool {
+        (self.start / PAGE_SIZE..self.end / PAGE_SIZE).contains(&frame.0)
+    }
+}
+
+/// `struct blindfold_layout`, from TF-A's `blindfold.h`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Layout {
+    ram: [Span; 4],
+    dma_window: Span,
+}
+
+/// The machine that this code runs on.
+pub struct Hardware(pub Layout);
+
+/// Runs barriers and maintenance of caches or TLBs.
+macro_rules! maintain {
+    ($($instructions:tt)*) => {
+        // SAFETY: these change no register, and no value that EL3 can read from memory.
+        unsafe { asm!($($instructions)*, options(nostack, preserves_flags)) }
+    };
+}
+
+macro_rules! read_register {
+    ($name:literal) => {{
+        let value: u64;
+        // SAFETY: EL3 may read the register, and that has no effect.
+        unsafe {
+            asm!(concat!("mrs {}, ", $name), out(reg) value, options(nomem, nostack, preserves_flags))
+        };
+        value
+    }};
+}
+
+/// Implements `get` and `set`. A register's line may name an instruction to follow its writes.
+macro_rules! system_registers {
+    ($($writable:ident = $name:literal $(then $after:literal)?,)*
+     @read_only $($fixed:ident = $fixed_name:literal,)*) => {
+        #[inline(always)]
+        fn get(&self, register: Reg) -> u64 {
+            match register {
+                $(Reg::$writable => read_register!($name),)*
+                $(Reg::$fixed => read_register!($fixed_name),)*
+            }
+        }
+
+        #[inline(always)]
+        fn set(&mut self, register: Reg, value: u64) {
+            match register {
+                // SAFETY: code at EL3 depends on none of these, as it runs on SP_EL3.
+                $(Reg::$writable => unsafe {
+                    asm!(concat!("msr ", $name, ", {}"), $($after,)? in(reg) value,
+                        options(nostack, preserves_flags))
+                },)*
+                $(Reg::$fixed)|* => panic!("write to a read-only register"),
+            }
+        }
+    };
+}
+
+/// The calling core's number. Every platform has its cores in one cluster.
+pub fn this_core() -> usize {
+    const AFFINITY_0: usize = 0xff;
+    read_register!("mpidr_el1") as usize & AFFINITY_0
+}
+
+fn pointer<T>(at: Phys) -> *mut T {
+    core::ptr::with_exposed_provenance_mut(at.0 as usize)
+}
+
+fn cache_lines(frame: Frame) -> impl Iterator<Item = u64> {
+    (0..PAGE_SIZE / platform::CACHE_LINE)
+        .map(move |line| frame.start().0 + line * platform::CACHE_LINE)
+}
+
+impl Machine for Hardware {
+    #[inline(always)]
+    fn read(&self, at: Phys) -> u64 {
+        // SAFETY: an aligned word of RAM, accessed atomically.
+        unsafe { AtomicU64::from_ptr(pointer(at)) }.load(Ordering::Relaxed)
+    }
+
+    #[inline(always)]
+    fn write(&mut self, at: Phys, value: u64) {
+        // SAFETY: an aligned word of RAM, accessed atomically.
+        unsafe { AtomicU64::from_ptr(pointer(at)) }.store(value, Ordering::Release);
+    }
+
+    #[inline(always)]
+    fn read_bytes(&self, at: Phys, into: &mut [u8]) {
+        // SAFETY: assembly reads the RAM, so a race can only change which bytes arrive.
+        unsafe { guardian_move(into.as_mut_ptr(), pointer(at), into.len()) }
+    }
+
+    #[inline(always)]
+    fn write_bytes(&mut self, at: Phys, from: &[u8]) {
+        // SAFETY: assembly writes the RAM, to which no reference exists.
+        unsafe { guardian_move(pointer(at), from.as_ptr(), from.len()) }
+    }
+
+    #[inline(always)]
+    fn copy(&mut self, to: Phys, from: Phys, length: u64) {
+        // SAFETY: assembly accesses the RAM, to which no reference exists.
+        unsafe { guardian_move(pointer(to), pointer(from), length as usize) }
+    }
+
+    #[inline(always)]
+    fn zero(&mut self, at: Phys, length: u64) {
+        // SAFETY: assembly writes the RAM, to which no reference exists.
+        unsafe { guardian_fill(pointer(at), 0, length as usize) }
+    }
+
+    #[inline(always)]
+    fn compare_exchange(&mut self, at: Phys, old: u32, new: u32) -> u32 {
+        // SAFETY: an aligned word of RAM, accessed atomically.
+        let word = unsafe { AtomicU32::from_ptr(pointer(at)) };
+        fence(Ordering::SeqCst);
+        let result = word.compare_exchange(old, new, Ordering::Relaxed, Ordering::Relaxed);
+        fence(Ordering::SeqCst);
+        result.unwrap_or_else(|found| found)
+    }
+
+    #[inline(always)]
+    fn with_page<R>(&mut self, frame: Frame, use_page: impl FnOnce(&mut Page) -> R) -> R {
+        // SAFETY: nobody else can reach the frame, and `self` stays borrowed while it is lent.
+        use_page(unsafe { &mut *pointer(frame.start()) })
+    }
+
+    fn clean(&mut self, frame: Frame) {
+        for line in cache_lines(frame) {
+            maintain!("dc civac, {}", in(reg) line);
+        }
+        maintain!("dsb sy");
+    }
+
+    fn sync_instructions(&mut self, frame: Frame) {
+        for line in cache_lines(frame) {
+            maintain!("dc cvau, {}", in(reg) line);
+        }
+        // All of it, because an instruction cache may be indexed by the process's addresses.
+        maintain!("dsb ish", "ic ialluis", "dsb ish");
+    }
+
+    // No `isb`: EL3 does not use these translations, and its return synchronises.
+    #[inline(always)]
+    fn flush(&mut self, what: Flush) {
+        const PAGE_NUMBER: u64 = (1 << 44) - 1;
+        const ASID_SHIFT: u32 = 48;
+        match what {
+            Flush::All => maintain!("dsb ishst", "tlbi vmalle1is", "dsb ish"),
+            Flush::Page(address) => {
+                let page = (address / PAGE_SIZE) & PAGE_NUMBER;
+                maintain!("dsb ishst", "tlbi vaale1is, {}", "dsb ish", in(reg) page);
+            }
+            Flush::LocalAsid(asid) => {
+                maintain!("dsb ishst", "tlbi aside1, {}", "dsb nsh", in(reg) asid << ASID_SHIFT);
+            }
+        }
+    }
+
+    system_registers! {
+        EsrEl3 = "esr_el3", ElrEl3 = "elr_el3", SpsrEl3 = "spsr_el3",
+        EsrEl2 = "esr_el2", ElrEl2 = "elr_el2", SpsrEl2 = "spsr_el2",
+        HcrEl2 = "hcr_el2", VbarEl2 = "vbar_el2", SctlrEl2 = "sctlr_el2",
+        EsrEl1 = "esr_el1", ElrEl1 = "elr_el1", SpsrEl1 = "spsr_el1",
+        FarEl1 = "far_el1", VbarEl1 = "vbar_el1", MdscrEl1 = "mdscr_el1",
+        TcrEl1 = "tcr_el1", SctlrEl1 = "sctlr_el1", MairEl1 = "mair_el1",
+        Ttbr0El1 = "ttbr0_el1" then "isb", Ttbr1El1 = "ttbr1_el1" then "isb",
+        CsselrEl1 = "csselr_el1" then "isb",
+        SpEl0 = "sp_el0", TpidrEl0 = "tpidr_el0", PmcrEl0 = "pmcr_el0",
+        @read_only
+        CtrEl0 = "ctr_el0", MidrEl1 = "midr_el1", ClidrEl1 = "clidr_el1", CcsidrEl1 = "ccsidr_el1",
+        IdAa64isar0El1 = "id_aa64isar0_el1", IdAa64pfr0El1 = "id_aa64pfr0_el1",
+    }
+
+    #[inline(always)]
+    fn is_ram(&self, frame: Frame) -> bool {
+        self.0.ram.iter().any(|bank| bank.holds(frame))
+    }
+
+    fn is_listed_device(&self, frame: Frame) -> bool {
+        platform::DEVICES.iter().any(|at| Span { start: at.start, end: at.end }.holds(frame))
+    }
+
+    #[inline(always)]
+    fn is_dma_window(&self, frame: Frame) -> bool {
+        self.0.dma_window.holds(frame)
+    }
+
+    fn grow_heap(&mut self, first: Frame, frames: u64) {
+        // SAFETY: the policy gives whole frames that nothing else will use again.
+        unsafe { HEAP.grow(pointer(first.start()), (frames * PAGE_SIZE) as usize) }
+    }
+
+    #[inline(always)]
+    fn has_room(&mut self) -> bool {
+        HEAP.has_room()
+    }
+
+    fn heap_used(&self) -> u64 {
+        HEAP.used() as u64
+    }
+}

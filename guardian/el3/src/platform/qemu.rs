@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! QEMU's `virt` machine, with a GICv2.
+
+use core::ops::Range;
+
+/// The shortest line of any data cache, in bytes.
+pub const CACHE_LINE: u64 = 64;
+
+/// The registers that the kernel may map. None reaches memory except through the SMMU.
+pub const DEVICES: &[Range<u64>] = &[
+    0x0800_0000..0x0801_0000,        // GIC distributor
+    0x0801_0000..0x0802_0000,        // GIC CPU interface
+    0x0802_0000..0x0802_1000,        // GICv2m frame
+    0x0900_0000..0x0900_1000,        // UART
+    0x0901_0000..0x0901_1000,        // RTC
+    0x1000_0000..0x3eff_0000,        // PCIe memory
+    0x3eff_0000..0x3f00_0000,        // PCIe I/O
+    0x40_1000_0000..0x40_2000_0000,  // PCIe configuration
+    0x80_0000_0000..0x100_0000_0000, // PCIe high memory
+];

@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+include bl31/blindfold/blindfold.mk
+
+BL31_SOURCES	+=	${PLAT_QEMU_PATH}/blindfold/qemu_blindfold.c	\
+			${PLAT_QEMU_PATH}/blindfold/qemu_smmu.c		\
+			${PLAT_QEMU_PATH}/blindfold/qemu_wipe.c		\
+			${FDT_WRAPPERS_SOURCES}

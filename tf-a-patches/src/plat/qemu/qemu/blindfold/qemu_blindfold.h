@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#ifndef QEMU_BLINDFOLD_H
+#define QEMU_BLINDFOLD_H
+
+#include <bl31/blindfold.h>
+
+#include <platform_def.h>
+
+/* The SMMU reads its tables from non-secure RAM. They follow the device tree. */
+#define SMMU_TABLES_BASE	(PLAT_QEMU_DT_BASE + PLAT_QEMU_DT_MAX_SIZE)
+#define SMMU_TABLES_SIZE	0x10000
+
+/* The DMA window is made of blocks of this size, and ends by this address. */
+#define DMA_BLOCK_SIZE		(ULL(2) << 20)
+#define DMA_LIMIT		(ULL(1) << 32)
+
+/* Lets every device reach the window and the MSI doorbell, and nothing else. */
+void qemu_smmu_confine(uintptr_t smmu, struct blindfold_span window);
+
+/* After a reset, zeroes all the RAM that QEMU did not just load. */
+void qemu_wipe_after_reset(const void *fdt, uint64_t ram_end);
+
+#endif /* QEMU_BLINDFOLD_H */
