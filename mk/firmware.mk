@@ -13,3 +13,10 @@ guardian: host-packages
 
 lint-el3: host-packages
 	@scripts/build-guardian --lint
+
+# The module with which tests/suites/firmware.sh attacks: build/tests/edu/SYSTEM/edu.ko.
+.PHONY: $(SYSTEMS:%=edu-%)
+$(SYSTEMS:%=edu-%): edu-%: linux-%
+	@mkdir -p $(BUILD)/tests/edu/$*
+	@$(call locked,edu-$*) cp -u tests/modules/edu/* $(BUILD)/tests/edu/$*
+	@$(call locked,edu-$*) scripts/kbuild $* -s M=$(BUILD)/tests/edu/$* modules
