@@ -10,7 +10,7 @@ needs() {
 	local target
 	for target; do
 		if $NO_BUILD || [ -e "$WORK/../.built-$target" ]; then continue; fi
-		make -C "$TOP" "$target" >&2 || exit 1
+		make "$target" >&2 || exit 1
 		touch "$WORK/../.built-$target"
 	done
 }
@@ -46,7 +46,7 @@ in_guest() {
 		declare -f
 		echo "cd /tmp && $function"
 	} >"$files/suite"
-	env TIMEOUT=600 "$@" FILES="$files" LOG="$log" RUN='exec /usr/bin/bash /suite' \
+	env TIMEOUT=300 "$@" FILES="$files" LOG="$log" RUN='exec /usr/bin/bash /suite' \
 		"$TOP/scripts/qemu-run" || status=$?
 	rm -rf "$files"
 	[ ! -f "$log" ] || ! kernel_faults "$log" >&2 || status=1

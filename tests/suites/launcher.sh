@@ -3,7 +3,7 @@
 # The variables of make qemu-run, as a user types them.
 # shellcheck disable=SC2016 # The guest's shell expands these.
 
-qemu_run() { make -C "$TOP" qemu-run TIMEOUT=120 "$@"; }
+qemu_run() { make qemu-run TIMEOUT=120 "$@"; }
 
 output_is_exact() {
 	qemu_run RUN='a="two  words"; echo "$a" $((6 * 7)) $(id -u) '\''$b #c'\''
