@@ -10,9 +10,9 @@ numbered! {
         NeedRead = 0x001,
         /// Map the page at the address, writable.
         NeedWrite = 0x002,
-        /// Donate frames.
+        /// Donate frames, as many as the address says.
         NeedFrames = 0x003,
-        /// Donate heap.
+        /// Donate heap, for one allocation of as many bytes as the address says.
         NeedHeap = 0x004,
         /// Give back the ledger node whose number is the address.
         NeedNode = 0x005,
@@ -75,10 +75,8 @@ numbered! {
         WrongPage = 0x307,
         /// The kernel gave a result that the system call cannot have.
         BadResult = 0x308,
-        /// A signal frame cannot be written or read back.
-        BadSignalFrame = 0x309,
         /// The kernel ended the process.
-        Ended = 0x30a,
+        Ended = 0x309,
     }
 }
 

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! Exception syndromes, process state and instructions, as ARMv8.0-A defines them.
+
+pub const INSTRUCTION: u64 = 4;
+
+pub const EC_UNKNOWN: u64 = 0x00;
+pub const EC_SVC: u64 = 0x15;
+pub const EC_SMC: u64 = 0x17;
+pub const EC_SYSTEM_REGISTER: u64 = 0x18;
+pub const EC_INSTRUCTION_ABORT: u64 = 0x20;
+pub const EC_PC_ALIGNMENT: u64 = 0x22;
+pub const EC_DATA_ABORT: u64 = 0x24;
+pub const EC_SP_ALIGNMENT: u64 = 0x26;
+pub const EC_FLOATING_POINT: u64 = 0x2c;
+pub const EC_BRK: u64 = 0x3c;
+
+pub const ISS_WRITE: u64 = 1 << 6;
+pub const ISS_CACHE_MAINTENANCE: u64 = 1 << 8;
+pub const FSC_TRANSLATION: u64 = 0x07;
+pub const FSC_ALIGNMENT: u64 = 0x21;
+
+/// Vectors for an exception from a lower level in AArch64.
+pub const VECTOR_SYNCHRONOUS: u64 = 0x400;
+pub const VECTOR_SERROR: u64 = 0x580;
+
+pub const PSTATE_FLAGS: u64 = 0xf << 28;
+pub const PSTATE_EL0: u64 = 0;
+/// EL1 on its own stack, with every exception masked.
+pub const PSTATE_EL1_ENTRY: u64 = 0x3c5;
+
+pub const ASID_SHIFT: u32 = 48;
+
+/// The value of an `ESR` register.
+#[derive(Clone, Copy)]
+pub struct Syndrome(pub u64);
+
+impl Syndrome {
+    pub fn new(class: u64, detail: u64) -> Self {
+        const WIDE_INSTRUCTION: u64 = 1 << 25;
+        Self(class << 26 | WIDE_INSTRUCTION | detail)
+    }
+
+    pub fn class(self) -> u64 {
+        self.0 >> 26 & 0x3f
+    }
+
+    /// The operand of an `svc` or `smc`.
+    pub fn immediate(self) -> u64 {
+        self.0 & 0xffff
+    }
+
+    pub fn fault_status(self) -> u64 {
+        self.0 & 0x3f
+    }
+
+    /// Whether an abort is for a missing entry, its access flag or its permissions.
+    pub fn is_page_fault(self) -> bool {
+        matches!(self.fault_status(), 0x04..=0x0f)
+    }
+}
+
+/// The exception level in a saved `PSTATE` of AArch64.
+pub fn level(pstate: u64) -> u64 {
+    pstate >> 2 & 3
+}
+
+pub const fn smc(immediate: u32) -> u32 {
+    0xd400_0003 | immediate << 5
+}
+
+/// `mrs xzr, ctr_el0`
+pub const READ_CTR: u32 = 0xd53b_003f;
+
+/// An `mrs`, `msr` or cache instruction that did not execute.
+pub struct SystemAccess {
+    /// `op0`, `op1`, `CRn`, `CRm` and `op2`.
+    pub name: [u64; 5],
+    pub general_register: usize,
+    pub is_read: bool,
+}
+
+impl SystemAccess {
+    pub fn trapped(Syndrome(iss): Syndrome) -> Self {
+        let name = [iss >> 20 & 3, iss >> 14 & 7, iss >> 10 & 15, iss >> 1 & 15, iss >> 17 & 7];
+        Self { name, general_register: (iss >> 5 & 31) as usize, is_read: iss & 1 != 0 }
+    }
+
+    /// Decodes an `mrs`.
+    pub fn read_by(instruction: u32) -> Option<Self> {
+        let bits = u64::from(instruction);
+        let name = [bits >> 19 & 3, bits >> 16 & 7, bits >> 12 & 15, bits >> 8 & 15, bits >> 5 & 7];
+        let access = Self { name, general_register: (bits & 31) as usize, is_read: true };
+        (bits >> 20 == 0xd53).then_some(access)
+    }
+
+    /// Completes a read. Register 31 discards the value.
+    pub fn answer(&self, registers: &mut [u64; 31], value: u64) {
+        if let Some(register) = registers.get_mut(self.general_register) {
+            *register = value;
+        }
+    }
+}

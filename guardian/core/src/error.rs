@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! How a call fails. Only a broken invariant panics, and that halts the machine.
+
+use blindfold_abi::status::Status;
+
+/// A status, and the address that it is about, if any.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Error {
+    pub status: Status,
+    pub address: u64,
+}
+
+pub type Result<T = ()> = core::result::Result<T, Error>;
+
+impl Error {
+    pub fn at(status: Status, address: u64) -> Self {
+        Self { status, address }
+    }
+
+    /// Whether the program used an address that it may not, which is no fault of the kernel's.
+    pub fn is_bad_address(self) -> bool {
+        matches!(self.status, Status::Unmapped | Status::Forbidden)
+    }
+}
+
+impl From<Status> for Error {
+    fn from(status: Status) -> Self {
+        Self::at(status, 0)
+    }
+}
+
+/// Fails with the error unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $error:expr) => {
+        if !$condition {
+            return Err($error.into());
+        }
+    };
+}

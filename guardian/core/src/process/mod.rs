@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! A sensitive process: its memory, and what its threads share.
+
+pub mod image;
+pub mod layout;
+pub mod ledger;
+mod lifecycle;
+mod open;
+pub mod regions;
+mod user;
+
+use crate::address::Frame;
+use crate::memory::tables::Tlb;
+use alloc::collections::BTreeMap;
+use alloc::rc::Rc;
+use blindfold_abi::status::Status;
+use core::ops::Range;
+
+pub struct Process {
+    /// The kernel's own table for it, which also names it.
+    pub root: Frame,
+    pub asid: u64,
+    pub tlb: Tlb,
+    pub image: Rc<image::Image>,
+    pub regions: regions::Regions,
+    pub ledger: ledger::Ledger,
+    /// The one address-space call that is under way.
+    pub flight: Option<layout::Flight>,
+    pub settings: Settings,
+    pub notes: BTreeMap<Note, u64>,
+    pub threads: u64,
+    /// Why it will never run again.
+    pub stopped: Option<Status>,
+}
+
+/// What a child inherits as it is.
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// From the start of the heap to the program break, once the process has asked.
+    pub heap: Option<Range<u64>>,
+    pub signal_return: u64,
+    /// System calls from these addresses go to the handler.
+    pub diverted: Range<u64>,
+    pub divert_handler: u64,
+}
+
+/// Something that the kernel will hand back to the program, and so must not be able to forge.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Note {
+    /// The `epoll_event.data` for which the kernel has this token.
+    Epoll(u64),
+    /// The program gave this `sigev_value`.
+    EventValue(u64),
+    /// The size that the program asked of this System V segment.
+    Segment(u32),
+    /// How many semaphores it asked of this System V set.
+    Semaphores(u32),
+    /// No thread holds the priority-inheriting lock at this address.
+    FreeLock(u64),
+}

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! A thread's capabilities: the bytes that the kernel may read or write until it resumes.
+
+use crate::address::untagged;
+use crate::error::Result;
+use crate::memory::reserve;
+use alloc::vec::Vec;
+use core::ops::Range;
+
+/// Lists longer than this are freed after the call that needed them.
+const USUAL_LENGTH: usize = 8;
+
+/// What the kernel may write. None of these lets it read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Write {
+    Anything,
+    /// The result says how much was written. What the kernel counts but skips becomes zeros, so a
+    /// program never takes its own old data for input.
+    Counted,
+    /// The same, for `struct epoll_event`. The Guardian turns tokens back into the program's data.
+    Events,
+    /// Only `revents`, in each `struct pollfd`.
+    PollResults,
+    /// One whole field, with a value no greater than this.
+    AtMost(u64),
+    /// The operation of `FUTEX_WAKE_OP`, once.
+    FutexOp(u32),
+    /// The steps of priority inheritance, on a private lock.
+    PrivateLock,
+    /// Any exchange, on a lock that is public anyway.
+    PublicLock,
+    /// Marking a robust lock's owner as dead.
+    OwnerDied,
+}
+
+pub struct Grant {
+    pub range: Range<u64>,
+    pub write: Write,
+    /// Where counted writes have got to.
+    pub mark: u64,
+}
+
+impl Grant {
+    pub fn is_counted(&self) -> bool {
+        matches!(self.write, Write::Counted | Write::Events)
+    }
+}
+
+#[derive(Default)]
+pub struct Grants {
+    /// In order and apart, once `finish` has run.
+    reads: Vec<Range<u64>>,
+    pub writes: Vec<Grant>,
+    /// A structure that the kernel reads from `substitute`, in place of the process's memory.
+    pub substituted: Range<u64>,
+    pub substitute: [u64; 4],
+}
+
+fn range(address: u64, length: u64) -> Option<Range<u64>> {
+    let start = untagged(address);
+    (start != 0 && length != 0).then(|| start..start.saturating_add(length))
+}
+
+impl Grants {
+    pub fn read(&mut self, address: u64, length: u64) -> Result {
+        let Some(range) = range(address, length) else { return Ok(()) };
+        reserve(&mut self.reads, 1)?;
+        self.reads.push(range);
+        Ok(())
+    }
+
+    pub fn write(&mut self, address: u64, length: u64, write: Write) -> Result {
+        let Some(range) = range(address, length) else { return Ok(()) };
+        reserve(&mut self.writes, 1)?;
+        self.writes.push(Grant { mark: range.start, range, write });
+        Ok(())
+    }
+
+    pub fn substitute(&mut self, address: u64, words: &[u64]) {
+        self.substituted = range(address, size_of_val(words) as u64).unwrap_or_default();
+        self.substitute[..words.len()].copy_from_slice(words);
+    }
+
+    pub fn finish(&mut self) {
+        self.reads.sort_unstable_by_key(|range| range.start);
+        self.reads.dedup_by(|next, kept| {
+            let touches = next.start <= kept.end;
+            if touches {
+                kept.end = kept.end.max(next.end);
+            }
+            touches
+        });
+    }
+
+    /// How many bytes from this address on may be read.
+    pub fn readable(&self, address: u64) -> u64 {
+        let before = self.reads.partition_point(|range| range.start <= address);
+        self.reads[..before].last().map_or(0, |range| range.end.saturating_sub(address))
+    }
+
+    pub fn clear(&mut self) {
+        if self.reads.capacity().max(self.writes.capacity()) > USUAL_LENGTH {
+            *self = Self::default();
+        }
+        self.reads.clear();
+        self.writes.clear();
+        self.substituted = 0..0;
+    }
+}

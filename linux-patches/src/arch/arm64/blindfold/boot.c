@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Finding the Guardian, lockdown, and /proc/blindfold. */
+#include "internal.h"
+
+#include <linux/arm-smccc.h>
+#include <linux/memblock.h>
+#include <linux/proc_fs.h>
+#include <linux/seq_file.h>
+#include <linux/stop_machine.h>
+
+#include <asm/setup.h>
+
+/* Indexed by frame number. NULL until lockdown. */
+const u8 *blindfold_records __read_mostly;
+EXPORT_SYMBOL_GPL(blindfold_records);
+
+bool blindfold_trapped_return __ro_after_init;
+
+static struct g_lockdown machine __aligned(64);
+
+static int __init parse_resume(char *how)
+{
+	blindfold_trapped_return = !strcmp(how, "trap");
+	return blindfold_trapped_return || !strcmp(how, "smc") ? 0 : -EINVAL;
+}
+early_param("blindfold.resume", parse_resume);
+
+/* The frame table is too large for the page allocator, so this runs before it. */
+void __init blindfold_reserve(void)
+{
+	struct g_result version;
+	u64 frames;
+
+	if (arm_smccc_1_1_get_conduit() != SMCCC_CONDUIT_SMC)
+		return;
+	version = guardian(G_VERSION, 0, 0, 0, 0, 0);
+	if (version.status != G_OK || version.value >> 16 != G_MAJOR_VERSION)
+		return;
+
+	/* The device tree stays mapped by whole blocks, and a mapped frame cannot be protected. */
+	memblock_reserve(round_down(__fdt_pointer, SZ_2M), IS_ALIGNED(__fdt_pointer, SZ_2M) ?
+			 SZ_2M : 2 * SZ_2M);
+
+	machine.ram_start = memblock_start_of_DRAM() & PAGE_MASK;
+	machine.ram_end = memblock_end_of_DRAM() & PAGE_MASK;
+	machine.linear_offset = __phys_to_virt(machine.ram_start) - machine.ram_start;
+	frames = PHYS_PFN(machine.ram_end - machine.ram_start);
+	machine.memory = memblock_phys_alloc(PAGE_ALIGN(frames * G_RECORD_SIZE) +
+					     G_FIXED_FRAMES * PAGE_SIZE, PAGE_SIZE);
+	if (!machine.memory)
+		panic("blindfold: no memory for the frame table");
+}
+
+/* Runs on every core at once, with interrupts off, so that no table write is under way. */
+static int lock_core(void *first_core)
+{
+	static bool first_done;
+	bool first = smp_processor_id() == (long)first_core;
+	u64 status;
+
+	if (!first)
+		smp_cond_load_acquire(&first_done, VAL);
+	status = guardian(G_LOCKDOWN, first ? __pa_symbol(&machine) : 0, 0, 0, 0, 0).status;
+	if (status != G_OK)
+		panic("blindfold: lockdown refused (%#llx)", status);
+	if (first) {
+		blindfold_records = phys_to_virt(machine.memory) + G_FIXED_FRAMES * PAGE_SIZE -
+				    PHYS_PFN(machine.ram_start) * G_RECORD_SIZE;
+		/* Publishes blindfold_records to the cores that wait above. */
+		smp_store_release(&first_done, true);
+	}
+	if (current->active_mm != &init_mm)
+		blindfold_switch_mm(current->active_mm);
+	return 0;
+}
+
+static int show_counters(struct seq_file *file, void *unused)
+{
+	static const char * const names[] = {
+		"processes", "threads", "clear_frames", "tables", "guardian_bytes", "starts",
+		"seals", "unseals", "copies", "refusals", "spare_frames", "evicted_nodes",
+	};
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(names); i++)
+		seq_printf(file, "%s %llu\n", names[i], guardian(G_COUNT, i, 0, 0, 0, 0).value);
+	return 0;
+}
+
+void blindfold_lockdown(void)
+{
+	if (!machine.memory) {
+		pr_info("the firmware has no Guardian\n");
+		return;
+	}
+	machine.cores = num_online_cpus();
+	machine.trapped_return = blindfold_trapped_return;
+	stop_machine(lock_core, (void *)(long)cpumask_first(cpu_online_mask), cpu_online_mask);
+	blindfold_donate_heap(0);
+	proc_create_single("blindfold", 0444, NULL, show_counters);
+	pr_info("locked down, cores: %llu, return: %s\n", machine.cores,
+		blindfold_trapped_return ? "trap" : "smc");
+}

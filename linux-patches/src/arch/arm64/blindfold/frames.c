@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What the kernel can no longer do to a frame itself: write a table, copy or wipe clear text. */
+#include "internal.h"
+
+#include <linux/uaccess.h>
+
+#include <asm/mmu_context.h>
+#include <asm/sections.h>
+
+/* Fails if another core has just turned the frame into a table. */
+static bool try_set_entry(u64 *entry, u64 new, u64 expected, bool compare, u64 *old)
+{
+	int done = 0, retry;
+
+	pagefault_disable();
+	asm volatile("0:	ldxr	%[old], %[entry]\n"
+		     "	cbz	%w[compare], 1f\n"
+		     "	cmp	%[old], %[expected]\n"
+		     "	b.ne	2f\n"
+		     "1:	stxr	%w[retry], %[new], %[entry]\n"
+		     "	cbnz	%w[retry], 0b\n"
+		     "2:	mov	%w[done], #1\n"
+		     "3:\n"
+		     _ASM_EXTABLE_KACCESS_ERR(1b, 3b, wzr)
+		     : [old] "=&r" (*old), [retry] "=&r" (retry), [done] "+r" (done),
+		       [entry] "+Q" (*entry)
+		     : [new] "r" (new), [expected] "r" (expected), [compare] "r" ((int)compare)
+		     : "cc");
+	pagefault_enable();
+	return done;
+}
+
+/* Returns the entry's old value. Tables that are not linked yet are the kernel's to write. */
+u64 blindfold_set_entry(u64 *entry, u64 new, u64 expected, bool compare)
+{
+	struct g_result result;
+	phys_addr_t address;
+	u64 old;
+
+	if (likely(__is_lm_address(entry)))
+		address = __pa(entry);
+	else if ((char *)entry >= _text && (char *)entry < _end)
+		address = __pa_symbol(entry);
+	else	/* A scratch entry on the stack */
+		return compare ? cmpxchg_relaxed(entry, expected, new) : xchg_relaxed(entry, new);
+
+	do {
+		if (frame_kind(PHYS_PFN(address)) != G_TABLE &&
+		    try_set_entry(entry, new, expected, compare, &old))
+			return old;
+		result = guardian(G_SET_PT, address, new, expected, compare, 0);
+	} while (unlikely(result.status == G_NOT_A_TABLE));
+
+	if (likely(result.status == G_OK))
+		return result.value;
+	pr_warn_ratelimited("%s: table entry %#llx refused (%#llx)\n", current->comm, new,
+			    result.status);
+	return compare ? expected : READ_ONCE(*entry);
+}
+EXPORT_SYMBOL_GPL(blindfold_set_entry);
+
+void blindfold_switch_mm(struct mm_struct *mm)
+{
+	u64 root = blindfold_mm(mm) ? 0 : root_of(mm);
+	u64 status = guardian(G_SWITCH_MM, root, ASID(mm), 0, 0, 0).status;
+
+	/* The last process's tables must not stay in place. */
+	if (WARN_ONCE(status != G_OK, "blindfold: root refused (%#llx)\n", status))
+		guardian(G_SWITCH_MM, 0, 0, 0, 0, 0);
+}
+
+/*
+ * Turns the whole tree back into ordinary memory. While another core has it loaded the Guardian
+ * declines, and the tree is then taken apart call by call.
+ */
+void blindfold_free_root(struct mm_struct *mm)
+{
+	if (frame_kind(PHYS_PFN(root_of(mm))) == G_TABLE)
+		guardian(G_FREE_VMA, root_of(mm), 0, 0, 0, 0);
+}
+
+void blindfold_free_pages(struct page *page, unsigned long count)
+{
+	unsigned long pfn = page_to_pfn(page), end = pfn + count;
+
+	for (; pfn < end; pfn++)
+		if (unlikely(frame_kind(pfn) == G_CLEAR))
+			WARN_ON_ONCE(guardian(G_FREE_VMA, PFN_PHYS(pfn), 0, 0, 0, 0).status);
+}
+
+/*
+ * Returns false if the kernel can copy the page itself. It cannot tell while the page is @mapped
+ * in a sensitive process, where a touch on another core may hide it.
+ */
+bool blindfold_copy_page(struct page *to, struct page *from, bool mapped)
+{
+	if (!mapped && frame_kind(page_to_pfn(from)) != G_CLEAR &&
+	    frame_kind(page_to_pfn(to)) != G_CLEAR)
+		return false;
+	WARN_ON_ONCE(guardian(G_COPY_PAGE, page_to_phys(to), page_to_phys(from), 0, 0, 0).status);
+	return true;
+}

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef _BLINDFOLD_INTERNAL_H
+#define _BLINDFOLD_INTERNAL_H
+
+#define pr_fmt(fmt) "blindfold: " fmt
+
+#include <linux/blindfold.h>
+#include <linux/mm.h>
+#include <linux/mutex.h>
+#include <linux/sched/signal.h>
+
+#include "guardian.h"
+
+/* What the kernel keeps for a sensitive address space */
+struct blindfold_space {
+	struct mm_struct *mm;
+	/* The initial stack, which is public */
+	unsigned long stack, stack_end;
+	/* After a fork, the thread that copy_thread() is about to make */
+	u64 first_thread;
+	/* The process, once it exists, and how many tasks of others share its memory */
+	struct signal_struct *owner;
+	atomic_t guests;
+
+	/* Evicted ledger nodes, each at the page offset of its number */
+	struct list_head list;
+	struct mutex nodes_lock;
+	struct file *nodes;
+};
+
+extern bool blindfold_trapped_return;
+
+static inline u64 root_of(struct mm_struct *mm)
+{
+	return virt_to_phys(mm->pgd);
+}
+
+/* The Guardian lets the kernel read its record of each frame. The answer may be stale at once. */
+static inline enum g_frame_kind frame_kind(unsigned long pfn)
+{
+	return READ_ONCE(blindfold_records[pfn * G_RECORD_SIZE]);
+}
+
+/* supply.c */
+int blindfold_donate_heap(u64 bytes);
+int blindfold_supply(struct g_result result);
+int blindfold_supply_atomic(struct g_result result);
+void blindfold_take_back_frames(u64 keep);
+
+/* ledger.c */
+void blindfold_track_ledger(struct blindfold_space *space);
+void blindfold_untrack_ledger(struct blindfold_space *space);
+int blindfold_restore_node(struct blindfold_space *space, u64 number);
+
+#endif /* _BLINDFOLD_INTERNAL_H */

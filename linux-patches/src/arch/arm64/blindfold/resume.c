@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Returning to a sensitive thread. The kernel sees it at the trampoline, and does its usual
+ * arithmetic for restarts on that address.
+ */
+#include "internal.h"
+
+#include <asm/esr.h>
+#include <asm/unistd.h>
+
+static __always_inline enum g_resume how_to_resume(struct pt_regs *regs)
+{
+	if (regs->pc == G_TRAMPOLINE)
+		return G_RETURN;
+	return regs->regs[8] == __NR_restart_syscall ? G_CONTINUE : G_RESTART;
+}
+
+/* The last step before user mode. With the direct call, it stands in for the exception return. */
+void noinstr blindfold_resume(struct pt_regs *regs)
+{
+	enum g_resume how = how_to_resume(regs);
+	u64 handle = current->thread.blindfold.handle;
+
+	if (!blindfold_trapped_return) {
+		register u64 x0 asm("x0") = (u32)G_PROC_RESUME;
+		register u64 x1 asm("x1") = handle;
+		register u64 x2 asm("x2") = how;
+		register u64 x3 asm("x3") = regs->regs[0];
+
+		/* The next exception must find an empty stack, as after kernel_exit. */
+		asm volatile("	mov	x4, sp\n"
+			     "	mov	sp, %[top]\n"
+			     "	smc	#0\n"
+			     "	mov	sp, x4\n"
+			     : "+r" (x0), "+r" (x1), "+r" (x2), "+r" (x3)
+			     : [top] "r" (regs + 1) : "x4", "memory");
+	}
+	regs->regs[9] = handle;
+	if (how == G_CONTINUE)
+		regs->pc = G_TRAMPOLINE + 4;
+}
+
+void blindfold_exception(struct pt_regs *regs, unsigned long esr, unsigned long far)
+{
+	struct g_result why = { .status = esr & ESR_ELx_ISS_MASK, .address = far };
+	int error;
+
+	if (why.status == G_UNMAPPED || why.status == G_FORBIDDEN) {
+		force_sig_fault(SIGSEGV, why.status == G_UNMAPPED ? SEGV_MAPERR : SEGV_ACCERR,
+				(void __user *)far);
+		return;
+	}
+	error = blindfold_supply(why);
+	if (!error || fatal_signal_pending(current))
+		return;
+
+	if (regs->pc != G_TRAMPOLINE) {
+		/* A system call could not begin, so it fails. */
+		regs->regs[0] = error;
+		regs->pc = G_TRAMPOLINE;
+	} else if (error != -ENOMEM) {
+		force_sig(SIGKILL);
+	}
+}
+
+/* The Guardian writes the frame, and its own records decide the handler and the new mask. */
+void blindfold_signal(struct ksignal *ksig, struct pt_regs *regs)
+{
+	struct g_result result;
+	sigset_t blocked;
+
+	do {
+		result = guardian(G_PROC_SIGNAL, current->thread.blindfold.handle,
+				  how_to_resume(regs), regs->regs[0], (u64)&ksig->info, 0);
+	} while (result.status != G_OK && !blindfold_supply(result));
+
+	if (result.status == G_NO_HANDLER) {
+		/* Another thread has just removed the handler. */
+		restore_saved_sigmask();
+	} else if (result.status != G_OK) {
+		signal_setup_done(true, ksig, false);
+	} else {
+		regs->pc = G_TRAMPOLINE;
+		clear_restore_sigmask();
+		siginitset(&blocked, result.value);
+		set_current_blocked(&blocked);
+	}
+}
+
+/* The Guardian has restored the thread from its frame, and passes on only the mask. */
+long blindfold_sigreturn(struct pt_regs *regs)
+{
+	sigset_t blocked;
+
+	siginitset(&blocked, regs->orig_x0);
+	set_current_blocked(&blocked);
+	forget_syscall(regs);
+	return 0;
+}

@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: GPL-2.0
+/* User access for a sensitive thread: the Guardian moves what the system call grants. */
+#include "internal.h"
+
+#include <linux/uaccess.h>
+
+#define SCAN_CHUNK	256
+
+static int supply(struct g_result result)
+{
+	if (faulthandler_disabled() || irqs_disabled())
+		return blindfold_supply_atomic(result);
+	return blindfold_supply(result);
+}
+
+static struct g_result move_once(enum g_move how, const void __user *user, u64 a, u64 b)
+{
+	return guardian(G_MOVE_UMEM, current->thread.blindfold.handle, how, (u64)user, a, b);
+}
+
+/* Returns how many bytes were not moved. */
+static unsigned long move(enum g_move how, const void __user *user, const void *kernel,
+			  unsigned long size)
+{
+	while (size) {
+		struct g_result moved = move_once(how, user, (u64)kernel, size);
+
+		if (moved.status == G_OK) {
+			user += moved.value;
+			kernel += moved.value;
+			size -= moved.value;
+		} else if (supply(moved)) {
+			break;
+		}
+	}
+	return size;
+}
+
+unsigned long blindfold_copy_from_user(void *to, const void __user *from, unsigned long size)
+{
+	return move(G_READ, from, to, size);
+}
+EXPORT_SYMBOL(blindfold_copy_from_user);
+
+unsigned long blindfold_copy_to_user(void __user *to, const void *from, unsigned long size)
+{
+	return move(G_WRITE, to, from, size);
+}
+EXPORT_SYMBOL(blindfold_copy_to_user);
+
+unsigned long blindfold_clear_user(void __user *to, unsigned long size)
+{
+	return move(G_ZERO, to, NULL, size);
+}
+EXPORT_SYMBOL(blindfold_clear_user);
+
+struct blindfold_word blindfold_get_user(const void __user *from, size_t size)
+{
+	u64 value = 0;
+
+	if (move(G_READ, from, &value, size))
+		return (struct blindfold_word){ .error = -EFAULT };
+	return (struct blindfold_word){ .value = value };
+}
+EXPORT_SYMBOL(blindfold_get_user);
+
+int blindfold_put_user(u64 value, void __user *to, size_t size)
+{
+	return move(G_WRITE, to, &value, size) ? -EFAULT : 0;
+}
+EXPORT_SYMBOL(blindfold_put_user);
+
+/*
+ * The generic string functions read whole words, past the NUL at which a grant ends. This reads
+ * as much as one call gives, and returns 0 if that is nothing.
+ */
+static unsigned long read_some(void *to, const void __user *from, unsigned long size)
+{
+	struct g_result moved;
+
+	do {
+		moved = move_once(G_READ, from, (u64)to, size);
+	} while (moved.status != G_OK && !supply(moved));
+	return moved.status == G_OK ? moved.value : 0;
+}
+
+long blindfold_strncpy_from_user(char *to, const char __user *from, long count)
+{
+	long done = 0;
+
+	while (done < count) {
+		unsigned long got = read_some(to + done, from + done, count - done);
+		unsigned long length = strnlen(to + done, got);
+
+		if (!got)
+			return -EFAULT;
+		done += length;
+		if (length < got)
+			break;
+	}
+	return done;
+}
+
+long blindfold_strnlen_user(const char __user *from, long count)
+{
+	char chunk[SCAN_CHUNK];
+	long done = 0;
+
+	while (done < count) {
+		long size = min_t(long, count - done, sizeof(chunk));
+		long length = blindfold_strncpy_from_user(chunk, from + done, size);
+
+		if (length < 0)
+			return 0;
+		done += length;
+		if (length < size)
+			break;
+	}
+	return done + 1;
+}
+
+int blindfold_check_zeroed_user(const void __user *from, size_t size)
+{
+	char chunk[SCAN_CHUNK];
+
+	while (size) {
+		unsigned long got = read_some(chunk, from, min(size, sizeof(chunk)));
+
+		if (!got)
+			return -EFAULT;
+		if (memchr_inv(chunk, 0, got))
+			return 0;
+		from += got;
+		size -= got;
+	}
+	return 1;
+}
+
+static int update_futex(enum g_move how, u32 *old, u32 __user *word, u32 expected, u32 new)
+{
+	struct g_result result;
+	int error = 0;
+
+	do {
+		result = move_once(how, word, expected, new);
+	} while (result.status != G_OK && !(error = supply(result)));
+	if (!error)
+		*old = result.value;
+	return error;
+}
+
+int blindfold_futex_op(int *old, u32 __user *word)
+{
+	return update_futex(G_FUTEX_OP, (u32 *)old, word, 0, 0);
+}
+
+int blindfold_futex_cmpxchg(u32 *old, u32 __user *word, u32 expected, u32 new)
+{
+	return update_futex(G_FUTEX_EXCHANGE, old, word, expected, new);
+}
+
+/* A page fault would not cure all that an atomic access can fail for, and futexes retry. */
+int blindfold_futex_fault(void)
+{
+	return blindfold_supply((struct g_result){
+		.status = current->thread.blindfold.status,
+		.address = current->thread.blindfold.address,
+	});
+}
