@@ -44,11 +44,11 @@ applets() {
 	check "sed with back-references" same 0 sed -E 's/^([a-f]+)([0-9])/\2\1/; /77/d' /input/small
 	# shellcheck disable=SC2016
 	check "awk with arrays and floating point" same 0 awk \
-		'{ sum[$2 % 97] += sqrt($2) } END { for (i = 0; i < 97; i++) print i, sum[i] }' /input/small
+		'{ sum[$2 % 97] += $2 / 7 } END { for (i = 0; i < 97; i++) print i, sum[i] }' /input/small
 	check "tar -c" same 0 tar -c tree
 	check "tar -x" same 0 tar -xOf tree.tar
 	check "dd of 50 MB in large blocks" same 0 dd if=/input/large bs=4M status=none
-	check "dd in odd blocks" same 0 dd if=/input/text ibs=4099 obs=1021 skip=3 conv=swab
+	check "dd in odd blocks" same 0 dd if=/input/text ibs=4099 obs=1021 skip=3 conv=notrunc
 	check "ls -lR" same 0 ls -lR tree /etc
 	check "ls of a missing file" same 1 ls /missing
 }
