@@ -3,7 +3,7 @@
 
 use blindfold_abi::image::{Manifest, Signature, WrappedKey};
 use ed25519_dalek::{Signer as _, SigningKey};
-use hpke::rand_core::{CryptoRng, RngCore, impls};
+use hpke::rand_core::{Infallible, TryCryptoRng, TryRng, utils};
 use hpke::{Deserializable, OpModeS, Serializable};
 use zerocopy::IntoBytes;
 
@@ -46,11 +46,11 @@ impl PageKey {
         random: &mut Random,
     ) -> Option<WrappedKey> {
         let mut key = self.0.clone();
-        let (encapsulated, tag) = hpke::single_shot_seal_in_place_detached::<Aead, Kdf, Kem, _>(
+        let (encapsulated, tag) = hpke::single_shot_seal_inout_detached_with_rng::<Aead, Kdf, Kem>(
             &OpModeS::Base,
             &Deserializable::from_bytes(device).ok()?,
             manifest.as_bytes(),
-            &mut *key,
+            key.as_mut_slice().into(),
             &[],
             random,
         )
@@ -64,18 +64,21 @@ impl PageKey {
     }
 }
 
-impl RngCore for Random {
-    fn next_u32(&mut self) -> u32 {
-        impls::next_u32_via_fill(self)
+impl TryRng for Random {
+    type Error = Infallible;
+
+    fn try_next_u32(&mut self) -> Result<u32, Infallible> {
+        utils::next_word_via_fill(self)
     }
 
-    fn next_u64(&mut self) -> u64 {
-        impls::next_u64_via_fill(self)
+    fn try_next_u64(&mut self) -> Result<u64, Infallible> {
+        utils::next_word_via_fill(self)
     }
 
-    fn fill_bytes(&mut self, bytes: &mut [u8]) {
+    fn try_fill_bytes(&mut self, bytes: &mut [u8]) -> Result<(), Infallible> {
         self.fill(bytes);
+        Ok(())
     }
 }
 
-impl CryptoRng for Random {}
+impl TryCryptoRng for Random {}

@@ -64,12 +64,12 @@ impl DeviceKey {
 
     fn open(&self, manifest: &Manifest, wrapped: &WrappedKey) -> Result<PageKey, HpkeError> {
         let mut key = Secret::new(wrapped.key);
-        hpke::single_shot_open_in_place_detached::<Aead, Kdf, Kem>(
+        hpke::single_shot_open_inout_detached::<Aead, Kdf, Kem>(
             &OpModeR::Base,
             &self.secret,
             &Deserializable::from_bytes(&wrapped.encapsulated)?,
             manifest.as_bytes(),
-            &mut *key,
+            key.as_mut_slice().into(),
             &[],
             &AeadTag::from_bytes(&wrapped.tag)?,
         )?;

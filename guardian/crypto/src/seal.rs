@@ -4,7 +4,7 @@
 use blindfold_abi::Page;
 use blindfold_abi::call::Seal;
 use blindfold_abi::status::Status;
-use chacha20poly1305::{AeadInPlace, ChaCha20Poly1305, KeyInit};
+use chacha20poly1305::{AeadInOut, ChaCha20Poly1305, KeyInit};
 
 use crate::{Random, nonce};
 
@@ -27,7 +27,11 @@ impl Sealer {
         self.sealed += 1;
         let tag = self
             .cipher
-            .encrypt_in_place_detached(&nonce(self.sealed), &id.to_le_bytes(), page)
+            .encrypt_inout_detached(
+                &nonce(self.sealed),
+                &id.to_le_bytes(),
+                page.as_mut_slice().into(),
+            )
             .expect("a page is shorter than the cipher's limit");
         Seal { id, nonce: self.sealed, tag: tag.into() }
     }
@@ -36,7 +40,12 @@ impl Sealer {
     pub fn unseal(&self, seal: &Seal, page: &mut Page) -> Result<(), Status> {
         let id = seal.id.to_le_bytes();
         self.cipher
-            .decrypt_in_place_detached(&nonce(seal.nonce), &id, page, &seal.tag.into())
+            .decrypt_inout_detached(
+                &nonce(seal.nonce),
+                &id,
+                page.as_mut_slice().into(),
+                &seal.tag.into(),
+            )
             .map_err(|_| Status::BadSeal)
     }
 }
