@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! The command line. Its comments are the help and the manual page.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use blindfold_adapt::keys::Kind;
+use clap::ValueHint::{AnyPath, DirPath, FilePath};
+use clap::{Args, Parser, Subcommand};
+
+const EXAMPLES: &str = "\
+Examples:
+  Make the keys, once:
+    blindfold-adapt keygen signer signer.pem
+    blindfold-adapt keygen device device.pem
+
+  Protect Redis, from a folder of unpacked arm64 packages:
+    blindfold-adapt root/usr/bin/redis-server -o redis-server --sysroot root \\
+        --key signer.pem --device device.pub.pem
+
+  Let it load modules, and fix how it starts:
+    blindfold-adapt ... --library /usr/lib/redis/modules --arg --port --arg 6380 --env TZ=UTC
+
+  Check the result:
+    blindfold-adapt inspect redis-server
+    blindfold-adapt verify redis-server --signer signer.pub.pem
+
+Limits: 4 GiB and 16384 files in an image, 128 devices, and 1 MiB of fixed arguments and variables.
+
+Exit status: 0 on success, 1 on failure, and 2 for a wrong command line.";
+
+/// Encrypt and sign an arm64 Linux program, so that Blindfold hides it from the kernel
+///
+/// The output is one file that holds the program, its interpreter and its libraries. It runs only
+/// on the named devices, and loads no code but its own. File names and the fixed arguments and
+/// variables are signed, but not secret.
+#[derive(Parser)]
+#[command(name = "blindfold-adapt", version, after_help = EXAMPLES)]
+#[command(args_conflicts_with_subcommands = true, arg_required_else_help = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub adapt: Option<Adapt>,
+}
+
+#[derive(Args)]
+pub struct Adapt {
+    /// The program: a path on this machine, or else in the sysroot
+    #[arg(value_hint = FilePath)]
+    pub program: PathBuf,
+    /// Where to write the adapted program
+    #[arg(short, long, value_name = "FILE", value_hint = FilePath)]
+    pub output: PathBuf,
+    /// The signer's private key (Ed25519, PEM)
+    #[arg(long, value_name = "FILE", value_hint = FilePath)]
+    pub key: PathBuf,
+    /// The public key of a device that may run it (X25519, PEM); repeat for more
+    #[arg(long, value_name = "FILE", value_hint = FilePath, required = true)]
+    pub device: Vec<PathBuf>,
+    /// The folder that stands for the target's root, in which libraries are found
+    #[arg(long, value_name = "DIR", value_hint = DirPath, default_value = "/")]
+    pub sysroot: PathBuf,
+    /// Add a library, or a folder of them, for dlopen; repeat for more
+    ///
+    /// PATH is looked for in the sysroot, then on this machine, and then as a library's name.
+    #[arg(long, value_name = "PATH", value_hint = AnyPath)]
+    pub library: Vec<PathBuf>,
+    /// Fix the next argument, and ignore those given at run time; repeat for more
+    #[arg(long, value_name = "ARGUMENT", allow_hyphen_values = true)]
+    pub arg: Vec<OsString>,
+    /// Fix the arguments to none
+    #[arg(long, conflicts_with = "arg")]
+    pub no_args: bool,
+    /// Fix a variable; repeat for more
+    #[arg(long, value_name = "NAME=VALUE")]
+    pub env: Vec<OsString>,
+    /// Admit a variable that would be dropped, or all that match PREFIX*; repeat for more
+    ///
+    /// By default only those that steer the loader and libc are dropped, such as LD_PRELOAD.
+    #[arg(long, value_name = "NAME")]
+    pub pass_env: Vec<OsString>,
+    /// Drop every variable that --env and --pass-env do not name
+    #[arg(long)]
+    pub clear_env: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Make a signer's or a device's key; never overwrites a file
+    #[command(after_help = "Example:\n  blindfold-adapt keygen signer signer.pem")]
+    Keygen {
+        /// What the key is for
+        kind: Kind,
+        /// Where to write the private key
+        #[arg(value_hint = FilePath)]
+        file: PathBuf,
+        /// Where to write the public key [default: NAME.pub.pem, for NAME.pem]
+        #[arg(long, value_name = "FILE", value_hint = FilePath)]
+        public: Option<PathBuf>,
+    },
+    /// Show an adapted program's signer, devices, files, policy and measurement
+    #[command(after_help = "Example:\n  blindfold-adapt inspect --json redis-server")]
+    Inspect {
+        /// The adapted program
+        #[arg(value_hint = FilePath)]
+        file: PathBuf,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Check an adapted program's signature and every page; needs no private key
+    #[command(
+        after_help = "Example:\n  blindfold-adapt verify redis-server --signer signer.pub.pem"
+    )]
+    Verify {
+        /// The adapted program
+        #[arg(value_hint = FilePath)]
+        file: PathBuf,
+        /// Fail unless this key signed it (Ed25519, PEM)
+        #[arg(long, value_name = "FILE", value_hint = FilePath)]
+        signer: Option<PathBuf>,
+    },
+    /// Print a shell's completion script
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page, for `man -l -`
+    Manual,
+}

@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! `blindfold-adapt`: the command line around the library.
+
+#![forbid(unsafe_code)]
+
+mod cli;
+mod manual;
+mod report;
+
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use blindfold_adapt::keys::{self, Kind};
+use blindfold_adapt::{Error, Image, Options, Plan, Policy, Progress, Result, hex};
+use clap::{CommandFactory, Parser};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::cli::{Adapt, Cli, Command};
+
+/// The size from which work takes long enough to show a progress bar.
+const LARGE: u64 = 16 << 20;
+
+fn main() -> ExitCode {
+    let result = match Cli::parse() {
+        Cli { command: Some(command), .. } => run(command),
+        Cli { adapt: Some(arguments), .. } => adapt(arguments),
+        _ => Err(Error::new("there is nothing to do", "see --help")),
+    };
+    result.map_or_else(
+        |error| {
+            eprintln!("blindfold-adapt: {error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Keygen { kind, file, public } => keygen(kind, &file, public),
+        Command::Inspect { file, json } => {
+            let description = Image::open(&file)?.describe();
+            print(|output| match json {
+                true => writeln!(output, "{description:#}"),
+                false => report::write(&description, output),
+            })
+        }
+        Command::Verify { file, signer } => verify(&file, signer.as_deref()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "blindfold-adapt", &mut script);
+            print(|output| output.write_all(&script))
+        }
+        Command::Manual => print(|output| manual::write(Cli::command(), output)),
+    }
+}
+
+fn adapt(arguments: Adapt) -> Result<()> {
+    let Adapt { program, output, key, device, sysroot, library, .. } = arguments;
+    let policy = Policy {
+        arguments: (arguments.no_args || !arguments.arg.is_empty()).then_some(arguments.arg),
+        fixed: arguments.env,
+        passed: arguments.pass_env,
+        clear: arguments.clear_env,
+    };
+    let signer = keys::read_signer(&key)?;
+    let devices = device.iter().map(|path| keys::read_public(path, Kind::Device));
+    let devices = devices.collect::<Result<Vec<_>>>()?.concat();
+    if let Ok(existing) = output.canonicalize()
+        && device.iter().chain([&key]).any(|it| it.canonicalize().is_ok_and(|it| it == existing))
+    {
+        return Err(Error::file(&output, "is one of the keys", "give -o the name of another file"));
+    }
+    let plan = Plan::new(Options { program, sysroot, libraries: library, policy })?;
+    with_progress(|progress| plan.write(&output, &signer, &devices, progress))?;
+    plan.warnings().iter().for_each(|warning| eprintln!("blindfold-adapt: warning: {warning}"));
+    Ok(())
+}
+
+fn keygen(kind: Kind, private: &Path, public: Option<PathBuf>) -> Result<()> {
+    let public = public.unwrap_or_else(|| match private.extension() {
+        Some(extension) if extension == "pem" => private.with_extension("pub.pem"),
+        _ => private.with_added_extension("pub.pem"),
+    });
+    let key = hex(&keys::generate(kind, private, &public)?);
+    let (private, public) = (private.display(), public.display());
+    print(|output| writeln!(output, "Private key: {private}\nPublic key:  {public} ({key})"))
+}
+
+fn verify(path: &Path, pinned: Option<&Path>) -> Result<()> {
+    let image = Image::open(path)?;
+    let signer = image.manifest().signer;
+    if let Some(pinned) = pinned
+        && !keys::read_public(pinned, Kind::Signer)?.contains(&signer)
+    {
+        let fault = format_args!("is signed by {}, not by {}", hex(&signer), pinned.display());
+        return Err(Error::file(path, fault, "do not run it unless you trust that signer"));
+    }
+    with_progress(|progress| image.verify(progress))?;
+    let caution = if pinned.is_some() { "" } else { " (anyone can sign: pin a key with --signer)" };
+    print(|output| {
+        writeln!(output, "{}: intact, signed by {}{caution}", path.display(), hex(&signer))
+    })
+}
+
+/// Runs `work`, with a progress bar if it is large and standard error is a terminal.
+fn with_progress(work: impl FnOnce(Progress) -> Result<()>) -> Result<()> {
+    let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left");
+    let bar = ProgressBar::no_length().with_style(style.expect("the template is well formed"));
+    let result = work(&mut |done, total| {
+        if total >= LARGE {
+            bar.set_length(total);
+            bar.set_position(done);
+        }
+    });
+    bar.finish_and_clear();
+    result
+}
+
+/// Writes to standard output. A reader that has seen enough and gone is no error.
+fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut output = io::stdout().lock();
+    match write(&mut output).and_then(|()| output.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        result => result.map_err(Error::writing(Path::new("standard output"))),
+    }
+}

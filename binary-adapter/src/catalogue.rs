@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! Writes the catalogue that the trampolines read.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use blindfold_abi::PAGE_SIZE;
+use blindfold_abi::image::Digest;
+use blindfold_trampolines::catalogue::*;
+use zerocopy::{FromZeros, Immutable, IntoBytes};
+
+use crate::contents::{Contents, INTERPRETER, PROGRAM};
+use crate::sysroot::{Step, is_outside};
+use crate::{Options, cache};
+
+/// What a catalogue says.
+pub struct Description<'a> {
+    pub options: &'a Options,
+    pub contents: &'a Contents,
+    /// The file that follows the members. A static program's is empty, and is left out.
+    pub cache: &'a [u8],
+}
+
+struct Writer(Vec<u8>);
+
+impl Writer {
+    fn list<T: IntoBytes + Immutable>(&mut self, items: &[T]) -> List<T> {
+        let list = List::new(self.0.len() as u32, items.len() as u32);
+        self.0.extend(items.as_bytes());
+        list
+    }
+
+    fn text(&mut self, text: impl AsRef<OsStr>) -> Text {
+        self.list(text.as_ref().as_bytes())
+    }
+
+    fn texts(&mut self, texts: impl IntoIterator<Item: AsRef<OsStr>>) -> List<Text> {
+        let texts: Vec<_> = texts.into_iter().map(|text| self.text(text)).collect();
+        self.list(&texts)
+    }
+}
+
+impl Description<'_> {
+    /// The catalogue for files that start at `offset`. The arguments do not affect its length.
+    pub fn write(&self, offset: u64, stub_digest: Digest) -> Vec<u8> {
+        let Options { program, policy, .. } = self.options;
+        let name = program.file_name().unwrap_or(program.as_os_str());
+        let arguments = policy.arguments.iter().flatten().map(AsRef::as_ref);
+        let mut writer = Writer(vec![0; size_of::<Header>()]);
+        // What every start reads comes first, so that it shares a page.
+        let header = Header {
+            magic: MAGIC,
+            version: VERSION.into(),
+            stub_digest,
+            program: self.executable(&mut writer, PROGRAM),
+            interpreter: self.executable(&mut writer, INTERPRETER),
+            arguments: writer.texts([name].into_iter().chain(arguments)),
+            fixed_arguments: u32::from(policy.arguments.is_some()).into(),
+            fixed_variables: writer.texts(&policy.fixed),
+            passed_variables: writer.texts(&policy.passed),
+            dropped_variables: writer.texts(policy.dropped()),
+            run_paths: writer.texts(&self.contents.run_paths),
+            files: self.files(&mut writer, offset),
+            nodes: self.nodes(&mut writer),
+            names: self.names(&mut writer),
+        };
+        writer.0[..size_of::<Header>()].copy_from_slice(header.as_bytes());
+        writer.0
+    }
+
+    /// The path and length of each file.
+    pub fn sizes(&self) -> impl Iterator<Item = (&Path, u64)> {
+        let members = self.contents.members.iter().map(|it| (it.path.as_path(), it.metadata.len()));
+        let cache = (Path::new(cache::PATH), self.cache.len() as u64);
+        members.chain((!self.cache.is_empty()).then_some(cache))
+    }
+
+    fn executable(&self, writer: &mut Writer, index: usize) -> Executable {
+        let Some(elf) = self.contents.members.get(index).map(|member| &member.elf) else {
+            return Executable::new_zeroed();
+        };
+        Executable {
+            file: (index as u32).into(),
+            segments: writer.list(&elf.segments),
+            alignment: elf.alignment.into(),
+            entry: elf.entry.into(),
+            headers: elf.headers.unwrap_or(0).into(),
+            header_count: u32::from(elf.header_count).into(),
+            executable_stack: u32::from(elf.executable_stack).into(),
+        }
+    }
+
+    fn files(&self, writer: &mut Writer, mut offset: u64) -> List<File> {
+        let mut files = Vec::new();
+        for (path, length) in self.sizes() {
+            files.push(File {
+                path: writer.text(path),
+                offset: offset.into(),
+                length: length.into(),
+            });
+            offset += length.next_multiple_of(PAGE_SIZE);
+        }
+        writer.list(&files)
+    }
+
+    fn nodes(&self, writer: &mut Writer) -> List<Node> {
+        enum Kind<'a> {
+            Folder,
+            Link(&'a Path),
+            File(usize),
+        }
+        fn key(path: &Path) -> &[u8] {
+            if path.parent().is_some() { path.as_os_str().as_bytes() } else { b"" }
+        }
+        let above_cache = Path::new(cache::PATH).ancestors().skip(1);
+        let steps = self.contents.steps.iter().map(|(path, step)| match step {
+            Step::Folder => (key(path), Kind::Folder),
+            Step::Link(target) => (key(path), Kind::Link(target)),
+        });
+        let files = self.sizes().enumerate().map(|(index, file)| (key(file.0), Kind::File(index)));
+        let kinds: BTreeMap<_, _> =
+            steps.chain(above_cache.map(|path| (key(path), Kind::Folder))).chain(files).collect();
+
+        let paths: Vec<_> = kinds.keys().copied().collect();
+        // A run path can be a link to a file that is not in the image. That one leads nowhere.
+        let index_of = |path| paths.binary_search(&key(path)).unwrap_or(paths.len());
+        let nodes = kinds.iter().map(|(path, kind)| {
+            let (kind, target) = match *kind {
+                Kind::Folder => (Node::FOLDER, 0),
+                Kind::Link(target) => (Node::LINK, index_of(target)),
+                Kind::File(index) => (Node::FILE, index),
+            };
+            Node { path: writer.list(path), kind: kind.into(), target: (target as u32).into() }
+        });
+        let nodes: Vec<_> = nodes.collect();
+        writer.list(&nodes)
+    }
+
+    fn names(&self, writer: &mut Writer) -> List<Name> {
+        let names = self.contents.names.iter().filter_map(|(name, members)| {
+            let &index = members.first()?;
+            let reach = match members.len() {
+                1 if is_outside(&self.contents.members[index].path) => Name::ANYWHERE,
+                1 => Name::RELATIVE,
+                _ => Name::SHARED,
+            };
+            Some(Name { name: writer.text(name), file: (index as u32).into(), reach: reach.into() })
+        });
+        let names: Vec<_> = names.collect();
+        writer.list(&names)
+    }
+}

@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! Turns an arm64 Linux program and its libraries into one encrypted and signed file, which runs
+//! only under the Guardian of a named device.
+//!
+//! [`Plan::new`] finds and checks the inputs, [`Plan::write`] makes the file, and [`Image`] reads
+//! one back.
+
+#![forbid(unsafe_code)]
+
+mod cache;
+mod catalogue;
+mod container;
+mod contents;
+mod elf;
+mod error;
+mod image;
+pub mod keys;
+mod plan;
+mod policy;
+mod search;
+mod sysroot;
+
+pub use error::{Error, Printable, Result};
+pub use image::{Image, hex};
+pub use plan::{Options, Plan};
+pub use policy::Policy;
+
+/// Is told how many bytes are done, and how many there are in all.
+pub type Progress<'a> = &'a mut dyn FnMut(u64, u64);
+
+/// Bytes in a page.
+const PAGE: usize = size_of::<blindfold_abi::Page>();
+
+/// How many pages are held in memory at once.
+const BATCH_PAGES: usize = 256;

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: BSD-3-Clause
+// The two places where the Guardian enters the trampolines.
+
+	.text
+	.balign	4
+
+// A new process. x0 to x3 are the fields of an Entry.
+	.global	blindfold_entry
+blindfold_entry:
+	stp	x0, x1, [sp, #-32]!
+	stp	x2, x3, [sp, #16]
+	mov	x19, sp
+	mov	x0, x19
+	bl	{stack_size}
+	mov	x2, x0
+	sub	sp, sp, x2
+	mov	x1, sp
+	mov	x0, x19
+	bl	{start}
+	mov	sp, x1
+	mov	x16, x0
+	mov	x0, #0				// No function for atexit
+	mov	x29, #0
+	mov	x30, #0
+	br	x16
+
+// A system call of the interpreter. Like the kernel, this changes only x0: the Rust code saves
+// x19 to x29 itself, and uses no SIMD register.
+	.global	blindfold_diverted
+blindfold_diverted:
+	sub	sp, sp, #176
+	stp	x0, x1, [sp]
+	stp	x2, x3, [sp, #16]
+	stp	x4, x5, [sp, #32]
+	stp	x6, x7, [sp, #48]
+	stp	x8, x9, [sp, #64]
+	stp	x10, x11, [sp, #80]
+	stp	x12, x13, [sp, #96]
+	stp	x14, x15, [sp, #112]
+	stp	x16, x17, [sp, #128]
+	stp	x18, x30, [sp, #144]
+	mrs	x9, nzcv
+	str	x9, [sp, #160]
+	mov	x0, sp
+	mov	x1, x8
+	bl	{answer}
+	ldr	x9, [sp, #160]
+	msr	nzcv, x9
+	ldr	x1, [sp, #8]
+	ldp	x2, x3, [sp, #16]
+	ldp	x4, x5, [sp, #32]
+	ldp	x6, x7, [sp, #48]
+	ldp	x8, x9, [sp, #64]
+	ldp	x10, x11, [sp, #80]
+	ldp	x12, x13, [sp, #96]
+	ldp	x14, x15, [sp, #112]
+	ldp	x16, x17, [sp, #128]
+	ldp	x18, x30, [sp, #144]
+	add	sp, sp, #176
+	svc	#{SVC_RETURN}

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! Linux's system calls. The Guardian checks the addresses and counts that they return.
+
+use core::arch::asm;
+
+use blindfold_abi::process::MAP_IMAGE;
+
+pub const GETCWD: u64 = 17;
+pub const FACCESSAT: u64 = 48;
+pub const OPENAT: u64 = 56;
+pub const CLOSE: u64 = 57;
+pub const LSEEK: u64 = 62;
+pub const READ: u64 = 63;
+pub const WRITE: u64 = 64;
+pub const WRITEV: u64 = 66;
+pub const PREAD64: u64 = 67;
+pub const READLINKAT: u64 = 78;
+pub const NEWFSTATAT: u64 = 79;
+pub const FSTAT: u64 = 80;
+pub const EXIT: u64 = 93;
+pub const EXIT_GROUP: u64 = 94;
+pub const SET_TID_ADDRESS: u64 = 96;
+pub const FUTEX: u64 = 98;
+pub const SET_ROBUST_LIST: u64 = 99;
+pub const CLOCK_GETTIME: u64 = 113;
+pub const CLOCK_GETRES: u64 = 114;
+pub const SCHED_YIELD: u64 = 124;
+pub const KILL: u64 = 129;
+pub const TGKILL: u64 = 131;
+pub const RT_SIGACTION: u64 = 134;
+pub const RT_SIGPROCMASK: u64 = 135;
+pub const RT_SIGRETURN: u64 = 139;
+pub const UNAME: u64 = 160;
+pub const PRCTL: u64 = 167;
+pub const GETTIMEOFDAY: u64 = 169;
+pub const GETPID: u64 = 172;
+pub const GETTID: u64 = 178;
+pub const BRK: u64 = 214;
+pub const MUNMAP: u64 = 215;
+pub const MMAP: u64 = 222;
+pub const MPROTECT: u64 = 226;
+pub const MADVISE: u64 = 233;
+pub const GETRANDOM: u64 = 278;
+
+pub const PROT_NONE: u64 = 0;
+pub const PROT_READ: u64 = 1;
+pub const PROT_WRITE: u64 = 2;
+pub const PROT_EXEC: u64 = 4;
+pub const PROT_GROWSDOWN: u64 = 0x100_0000;
+
+pub const MAP_PRIVATE: u64 = 0x2;
+pub const MAP_FIXED: u64 = 0x10;
+pub const MAP_ANONYMOUS: u64 = 0x20;
+pub const MAP_FIXED_NOREPLACE: u64 = 0x10_0000;
+
+const STDERR: u64 = 2;
+const NO_FILE: u64 = u64::MAX;
+
+/// The status with which the interpreter, too, says that a program could not be loaded.
+const CANNOT_LOAD: u64 = 127;
+
+/// Why a call failed.
+#[derive(Clone, Copy)]
+pub struct Errno(pub u64);
+
+pub const ENOENT: Errno = Errno(2);
+pub const EBADF: Errno = Errno(9);
+pub const EINVAL: Errno = Errno(22);
+pub const EMFILE: Errno = Errno(24);
+pub const EROFS: Errno = Errno(30);
+pub const ERANGE: Errno = Errno(34);
+pub const ENOSYS: Errno = Errno(38);
+const MAX_ERRNO: u64 = 4095;
+
+pub type Result<T = u64> = core::result::Result<T, Errno>;
+
+/// Makes a system call, and returns `x0`.
+///
+/// # Safety
+/// Whatever the call does to memory must be sound.
+#[inline(always)]
+pub unsafe fn raw(number: u64, arguments: [u64; 6]) -> u64 {
+    let [mut x0, x1, x2, x3, x4, x5] = arguments;
+    // SAFETY: a system call changes no other register. The caller answers for memory.
+    unsafe {
+        asm!("svc #0", in("x8") number, inout("x0") x0, in("x1") x1, in("x2") x2, in("x3") x3,
+            in("x4") x4, in("x5") x5, options(nostack));
+    }
+    x0
+}
+
+/// Makes a system call.
+///
+/// # Safety
+/// As for [`raw`].
+pub unsafe fn call(number: u64, arguments: [u64; 6]) -> Result {
+    // SAFETY: the caller's promise is the same.
+    let result = unsafe { raw(number, arguments) };
+    match result.wrapping_neg() {
+        errno @ 1..=MAX_ERRNO => Err(Errno(errno)),
+        _ => Ok(result),
+    }
+}
+
+/// Privately maps the image from an `offset` in the adapted file, or zeros if there is none.
+///
+/// # Safety
+/// With `MAP_FIXED`, what was there must no longer be in use.
+pub unsafe fn map(at: u64, length: u64, prot: u64, flags: u64, offset: Option<u64>) -> Result {
+    let flags = flags | MAP_PRIVATE | if offset.is_some() { MAP_IMAGE } else { MAP_ANONYMOUS };
+    // SAFETY: the Guardian lets the mapping replace only what the caller gave up.
+    unsafe { call(MMAP, [at, length, prot, flags, NO_FILE, offset.unwrap_or(0)]) }
+}
+
+/// Random bytes, from the Guardian.
+pub fn random() -> Option<[u8; 16]> {
+    let mut bytes = [0; 16];
+    let length = bytes.len() as u64;
+    // SAFETY: the call writes only to `bytes`.
+    let result = unsafe { raw(GETRANDOM, [bytes.as_mut_ptr() as u64, length, 0, 0, 0, 0]) };
+    (result == length).then_some(bytes)
+}
+
+/// Writes a line to standard error, which the kernel reads.
+pub fn say(subject: &[u8], rest: &[u8]) {
+    let vector = |part: &[u8]| [part.as_ptr() as u64, part.len() as u64];
+    let parts = [vector(b"blindfold: "), vector(subject), vector(rest), vector(b"\n")];
+    // SAFETY: the call only reads.
+    unsafe { raw(WRITEV, [STDERR, parts.as_ptr() as u64, parts.len() as u64, 0, 0, 0]) };
+}
+
+/// Says why the program cannot start, and ends the process.
+pub fn fail(reason: &[u8]) -> ! {
+    say(b"cannot start the program: ", reason);
+    loop {
+        // SAFETY: the call touches no memory.
+        unsafe { raw(EXIT_GROUP, [CANNOT_LOAD, 0, 0, 0, 0, 0]) };
+    }
+}

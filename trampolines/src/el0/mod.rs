@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! The parts that run only inside an adapted program.
+
+mod interpreter;
+mod linux;
+mod load;
+mod start;
+mod vdso;
+
+use core::arch::global_asm;
+
+use blindfold_abi::process::{PR_BLINDFOLD_START, SVC_RETURN};
+
+global_asm!(
+    include_str!("stub.S"),
+    PR_BLINDFOLD_START = const PR_BLINDFOLD_START,
+    PRCTL = const linux::PRCTL,
+    WRITE = const linux::WRITE,
+    EXIT_GROUP = const linux::EXIT_GROUP,
+);
+
+global_asm!(
+    include_str!("entry.S"),
+    stack_size = sym start::stack_size,
+    start = sym start::start,
+    answer = sym interpreter::answer,
+    SVC_RETURN = const SVC_RETURN,
+);
+
+global_asm!(
+    include_str!("vdso.S"),
+    clock_gettime = sym vdso::clock_gettime,
+    gettimeofday = sym vdso::gettimeofday,
+    clock_getres = sym vdso::clock_getres,
+    RT_SIGRETURN = const linux::RT_SIGRETURN,
+);
+
+unsafe extern "C" {
+    /// The vDSO's ELF header: the trampolines' first byte, where the catalogue ends.
+    safe static blindfold_vdso: [u8; 0];
+    /// Where the Guardian sends the interpreter's system calls.
+    safe static blindfold_diverted: [u8; 0];
+}
+
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    linux::fail(b"the trampolines failed")
+}
