@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# The demonstration, which every guest has as /usr/bin/blindfold-demo.
+
+DEMO := usr/lib/blindfold-demo
+
+# $(call build-module,SYSTEM,SOURCES,FOLDER): builds a module in a copy of its sources.
+build-module = mkdir -p $(3) && $(call locked,$(notdir $(2))-$(1)) \
+	sh -c 'cp -u $(2)/* $(3) && scripts/kbuild $(1) -s M=$(3) modules'
+
+# The rename keeps a half-written file from another make's guest.
+install-whole = mkdir -p $(@D) && cp $(1) $(BUILD)/demo/new.$$$$ && mv $(BUILD)/demo/new.$$$$ $@
+
+.PHONY: $(SYSTEMS:%=demo-%)
+$(SYSTEMS:%=system-%): system-%: demo-%
+$(SYSTEMS:%=demo-%): demo-%: $(addprefix $(GUEST_EXTRA)/%/,usr/bin/blindfold-demo $(DEMO)/keeper $(DEMO)/spy.ko)
+demo-blindfold: $(GUEST_EXTRA)/blindfold/$(DEMO)/keeper-adapted
+
+# What follows is rebuilt only if these files change, since Kbuild is slow to do nothing.
+$(SYSTEMS:%=$(BUILD)/linux/%/Image): $(BUILD)/linux/%/Image: linux-% ;
+$(ADAPTER): adapter ;
+
+$(BUILD)/demo/keeper: qemu/demo/keeper.c | host-packages
+	@mkdir -p $(@D)
+	@$(CROSS_COMPILE)gcc -O2 -Wall -Wextra -Werror -static -s $< -o $@.$$$$ && mv $@.$$$$ $@
+
+$(GUEST_EXTRA)/%/usr/bin/blindfold-demo: qemu/demo/blindfold-demo | $(BUILD)/demo/keeper
+	@$(call install-whole,$<)
+
+$(GUEST_EXTRA)/%/$(DEMO)/keeper: $(BUILD)/demo/keeper
+	@$(call install-whole,$<)
+
+$(GUEST_EXTRA)/blindfold/$(DEMO)/keeper-adapted: $(BUILD)/demo/keeper $(ADAPTER) $(KEYS) | guest-root
+	@scripts/adapt $< -o $<.$$$$ --sysroot $(BUILD)/guest/root >/dev/null && mkdir -p $(@D) && mv $<.$$$$ $@
+
+$(GUEST_EXTRA)/%/$(DEMO)/spy.ko: $(wildcard qemu/demo/spy/*) $(BUILD)/linux/%/Image
+	@echo "==> Building the demonstration's module, $*" >&2
+	@$(call build-module,$*,qemu/demo/spy,$(BUILD)/demo/$*) >&2
+	@$(call install-whole,$(BUILD)/demo/$*/spy.ko)
