@@ -57,10 +57,10 @@ impl<M: Machine> Guardian<M> {
         };
         registers.x[..3].copy_from_slice(&match result {
             Ok((value, address)) => [0, value, address],
-            Err(Error { status, address }) => {
+            Err(error @ Error { status, .. }) => {
                 self.memory.counters[Counter::Refusals] +=
                     u64::from(status.class() == Class::Refusal);
-                [status as u64, 0, address]
+                [status as u64, 0, error.public_address()]
             }
         });
         Outcome::Return

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::machine::{Machine, Reg, Registers};
 use crate::process::regions::Access;
 use crate::syscalls::linux::{RESTART_SYSCALL, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
-use crate::syscalls::{Admission, Pending};
+use crate::syscalls::{Admission, Pending, may_fail};
 use crate::thread::{Context, Fault, Handle, State, Task, signals::bit};
 use crate::traps::identification;
 use blindfold_abi::call::{EC_GUARDIAN, Resume, SECURE_VECTOR, TRAMPOLINE};
@@ -42,9 +42,8 @@ impl Report {
         Self { number, arguments, ..Self::new(EC_SVC, 0, 0) }
     }
 
-    fn error(Error { status, address }: Error) -> Self {
-        let is_number = matches!(status, Status::NeedFrames | Status::NeedHeap | Status::NeedNode);
-        Self::new(EC_GUARDIAN, status as u64, if is_number { address } else { page_of(address) })
+    fn error(error: Error) -> Self {
+        Self::new(EC_GUARDIAN, error.status as u64, error.public_address())
     }
 
     /// Enters the kernel's own vector, as if EL0 had taken this exception at the trampoline.
@@ -147,7 +146,7 @@ impl<M: Machine> Guardian<M> {
 impl<M: Machine> Task<'_, M> {
     fn run(&mut self, registers: &mut Registers) {
         self.thread.grants.clear();
-        self.thread.fault = None;
+        (self.thread.fault, self.thread.parent) = (None, None);
         self.thread.signals.temporary = None;
         self.thread.state = State::Running;
         self.thread.context.load(&mut self.memory.machine, registers);
@@ -169,7 +168,8 @@ impl<M: Machine> Task<'_, M> {
             EC_SP_ALIGNMENT => (SIGBUS, self.thread.context.sp, 0),
             EC_FLOATING_POINT => (SIGFPE, pc, 0),
             EC_BRK => (SIGTRAP, pc, 0),
-            _ => (SIGILL, pc, 0),
+            // The rest are traps that the kernel turned on, and no fault of the thread's.
+            _ => return Some(Report::new(class, 0, 0)),
         };
         self.thread.fault = Some(Fault { signals: bit(signal), address, access: None });
         Some(Report::new(class, detail, 0))
@@ -186,11 +186,14 @@ impl<M: Machine> Task<'_, M> {
         if !matches!(error.status, Status::NeedRead | Status::NeedWrite) {
             return Some(self.failure(error));
         }
-        // The page may lie past the end of a file, or past the limit of a stack.
+        // The page may lie past the limit of a stack, or past the end of a file.
         let address = untagged(address);
-        let beyond =
-            if self.process.regions.is_free(&(address..address + 1)) { SIGSEGV } else { SIGBUS };
-        self.thread.fault = Some(Fault { signals: bit(beyond), address, access: Some(access) });
+        let signals = match self.process.regions.find(address) {
+            Some((range, _)) if address < range.start => bit(SIGSEGV),
+            Some((_, region)) if !region.backing.may_execute() => bit(SIGBUS),
+            _ => 0,
+        };
+        self.thread.fault = Some(Fault { signals, address, access: Some(access) });
         Some(Report::new(syndrome.class(), detail, page_of(address)))
     }
 
@@ -242,12 +245,17 @@ impl<M: Machine> Task<'_, M> {
                 None
             }
             Ok(Admission::Forward(arguments)) => Some(Report::system_call(number, arguments)),
-            Err(error) if error.is_bad_address() => Some(self.failure(error)),
-            Err(error) => {
-                // The kernel supplies what is missing and restarts the call, or else fails it.
+            // The kernel supplies what is missing, and the call is made again or else fails.
+            Err(error) if may_fail(number) => {
                 self.thread.grants.clear();
                 self.thread.state = State::calling(Pending::Unadmitted, 0);
                 Some(Report { pc: TRAMPOLINE - INSTRUCTION, ..self.failure(error) })
+            }
+            Err(error) => {
+                self.thread.grants.clear();
+                self.thread.state = State::Interrupted;
+                self.thread.context.pc -= INSTRUCTION;
+                Some(self.failure(error))
             }
         }
     }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! How a call fails. Only a broken invariant panics, and that halts the machine.
 
-use blindfold_abi::status::Status;
+use blindfold_abi::{PAGE_SIZE, status::Status};
 
 /// A status, and the address that it is about, if any.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +15,16 @@ pub type Result<T = ()> = core::result::Result<T, Error>;
 impl Error {
     pub fn at(status: Status, address: u64) -> Self {
         Self { status, address }
+    }
+
+    /// What the kernel may know of the address: its page, unless it is only a number.
+    pub fn public_address(self) -> u64 {
+        match self.status {
+            Status::NeedFrames | Status::NeedHeap | Status::NeedNode | Status::Nothing => {
+                self.address
+            }
+            _ => self.address / PAGE_SIZE * PAGE_SIZE,
+        }
     }
 
     /// Whether the program used an address that it may not, which is no fault of the kernel's.

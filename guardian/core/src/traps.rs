@@ -16,10 +16,16 @@ impl<M: Machine> Guardian<M> {
     pub(crate) fn vmc_trap(&mut self, core: usize, registers: &mut Registers) {
         let machine = &mut self.memory.machine;
         let syndrome = Syndrome(machine.get(Reg::EsrEl2));
-        assert!(syndrome.class() == EC_SYSTEM_REGISTER, "a trap to EL2 that has no rule");
+
         let (pc, pstate) = (machine.get(Reg::ElrEl2), machine.get(Reg::SpsrEl2));
         machine.set(Reg::ElrEl3, pc.wrapping_add(INSTRUCTION));
         machine.set(Reg::SpsrEl3, pstate);
+
+        if syndrome.class() != EC_SYSTEM_REGISTER {
+            // A coprocessor access from AArch32, which no sensitive thread runs.
+            self.memory.counters[Counter::Refusals] += 1;
+            return;
+        }
 
         let access = SystemAccess::trapped(syndrome);
         let cloaked = self.cores[core].thread.is_none() && self.cores[core].root.is_none();

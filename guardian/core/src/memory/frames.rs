@@ -56,6 +56,10 @@ impl<M: Machine> Memory<M> {
     pub fn release(&mut self, frame: Frame) {
         let Record { usage, maps } = self.record(frame);
         self.machine.clean(frame);
+        if matches!(usage, Use::Clear { .. }) {
+            // The kernel could run what instruction caches still hold of it.
+            self.machine.sync_instructions(frame);
+        }
         let linear_entry = self.set_linear(frame, WRITABLE);
         if matches!(usage, Use::Table(_)) {
             self.machine.flush(linear_entry);

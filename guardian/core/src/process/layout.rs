@@ -5,7 +5,7 @@
 //! sibling thread never meets a page that only one of the kernel and the Guardian has dropped.
 
 use super::Process;
-use super::regions::{Backing, Region};
+use super::regions::{Backing, LOWEST_CHOICE, Region};
 use crate::address::{USER_END, user_pages};
 use crate::error::Result;
 use crate::machine::Machine;
@@ -138,11 +138,11 @@ impl Process {
     fn check_place(&self, place: Place, start: u64, length: u64) -> Result<Range<u64>> {
         let range = user_pages(start, length).ok_or(Status::BadResult)?;
         let as_asked = match place {
-            Place::Anywhere => start != 0 && self.regions.is_free(&range),
+            Place::Anywhere => self.regions.may_choose(&range),
             Place::Free(asked) => start == asked && self.regions.is_free(&range),
             Place::Over(asked) => start == asked,
         };
-        require!(as_asked, Status::BadResult);
+        require!(as_asked && !range.is_empty(), Status::BadResult);
         Ok(range)
     }
 
@@ -199,8 +199,10 @@ impl Process {
         if to < from {
             return self.unmap(memory, &(to..from));
         }
-        let range = self.check_place(Place::Free(from), from, to - from)?;
-        self.regions.insert(&range, region);
+        if to > from {
+            let range = self.check_place(Place::Anywhere, from, to - from)?;
+            self.regions.insert(&range, region);
+        }
         Ok(())
     }
 
@@ -211,7 +213,7 @@ impl Process {
         asked: u64,
         result: u64,
     ) -> Result<u64> {
-        require!((PAGE_SIZE..USER_END).contains(&result), Status::BadResult);
+        require!((LOWEST_CHOICE..USER_END).contains(&result), Status::BadResult);
         let Some(heap) = self.settings.heap.clone() else {
             require!(result.is_multiple_of(PAGE_SIZE), Status::BadResult);
             self.settings.heap = Some(result..result);

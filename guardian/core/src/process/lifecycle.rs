@@ -43,13 +43,14 @@ impl Process {
         let manifest = self.image.manifest;
         let code = u64::from(manifest.startup_pages.get()) * PAGE_SIZE;
         let scratch = u64::from(manifest.scratch_pages.get()) * PAGE_SIZE;
+        require!(create.stack < create.stack_end, Status::BadArgument);
         let stack = page_of(create.stack);
         let startup =
             Region::new(Backing::Image { origin: create.base }, Region::READ | Region::EXECUTE);
         for (start, length, region) in [
+            (stack.wrapping_sub(PAGE_SIZE), PAGE_SIZE, Region { grows_down: true, ..Region::DATA }),
             (create.base, code, startup),
             (create.base.wrapping_add(code), scratch, Region::DATA),
-            (stack.wrapping_sub(PAGE_SIZE), PAGE_SIZE, Region { grows_down: true, ..Region::DATA }),
             (
                 stack,
                 create.stack_end.wrapping_sub(stack),
@@ -57,8 +58,7 @@ impl Process {
             ),
             (create.time_page, PAGE_SIZE, Region::new(Backing::PUBLIC, Region::READ)),
         ] {
-            let range =
-                user_pages(start, length).filter(|range| start != 0 && self.regions.is_free(range));
+            let range = user_pages(start, length).filter(|range| self.regions.may_choose(range));
             self.regions.insert(&range.ok_or(Status::BadArgument)?, region);
         }
         self.settings.signal_return = create.base + u64::from(manifest.signal_return.get());

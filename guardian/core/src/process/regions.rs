@@ -8,6 +8,10 @@ use core::ops::Range;
 
 /// How far below a stack a touch may be and still extend it.
 const MAX_STACK_STEP: u64 = 256 << 20;
+/// The gap below a stack, as on Linux. Without it, a stack could run into public memory.
+const STACK_GAP: u64 = 1 << 20;
+/// The kernel may choose no address below this, so null pointers keep faulting.
+pub const LOWEST_CHOICE: u64 = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -90,8 +94,25 @@ impl Regions {
     /// The region that holds an address, or the stack above that may grow to hold it.
     pub fn find(&self, address: u64) -> Option<(Range<u64>, Region)> {
         self.after(address).next().filter(|(range, region)| {
-            range.start <= address || region.grows_down && range.start - address <= MAX_STACK_STEP
+            range.start <= address
+                || region.grows_down
+                    && range.start - address <= MAX_STACK_STEP
+                    && self.has_gap_below(address)
         })
+    }
+
+    fn has_gap_below(&self, address: u64) -> bool {
+        let gap = address.saturating_sub(STACK_GAP)..address;
+        address >= LOWEST_CHOICE && self.within(&gap).all(|(_, below)| !below.allows(Access::Read))
+    }
+
+    /// Whether the kernel may choose this range for new memory.
+    pub fn may_choose(&self, range: &Range<u64>) -> bool {
+        let crowds_stack = self
+            .after(range.start)
+            .next()
+            .is_some_and(|(next, region)| region.grows_down && next.start < range.end + STACK_GAP);
+        range.start >= LOWEST_CHOICE && self.is_free(range) && !crowds_stack
     }
 
     pub fn grow_to(&mut self, address: u64) {

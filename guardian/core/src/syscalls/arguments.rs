@@ -139,15 +139,27 @@ impl<M: Machine> Task<'_, M> {
                 self.limit_result(if shown[2] & MSG_TRUNC == 0 { total } else { UNLIMITED });
             }
             Kind::SendMany | Kind::ReceiveMany => {
-                shown[2] = shown[2].min(MAX_MESSAGES);
-                for header in (0..shown[2]).map(|message| pointer + message * 64) {
-                    let total = self.grant_message(
-                        header,
-                        matches!(kind, Kind::ReceiveMany).then_some(Write::Anything),
+                let write = matches!(kind, Kind::ReceiveMany).then_some(Write::Batched);
+                let (wanted, mut granted) = (shown[2].min(MAX_MESSAGES), 0);
+                shown[2] = wanted;
+                self.limit_result(0);
+                while granted < wanted {
+                    let (header, first) =
+                        (pointer + granted * 64, self.thread.grants.writes.len() as u32);
+                    let total = self.grant_message(header, write)?.min(MAX_SIZE);
+                    let limit = if shown[3] & MSG_TRUNC == 0 { total } else { MAX_SIZE };
+                    self.thread.grants.write(
+                        header + 56,
+                        4,
+                        Write::LengthOf(first, limit as u32),
                     )?;
-                    let limit = if shown[3] & MSG_TRUNC == 0 { total } else { UNLIMITED };
-                    self.thread.grants.write(header + 56, 4, Write::AtMost(limit))?;
+                    granted += 1;
+                    self.limit_result(granted);
                 }
+            }
+            Kind::TypedMessage => {
+                self.thread.grants.write(pointer, 8, Write::Anything)?;
+                self.thread.grants.write(pointer + 8, sizes[2], Write::Counted)?;
             }
             Kind::Polls => {
                 self.thread.grants.read(pointer, sizes[1] * 8)?;

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::machine::Machine;
 use crate::process::Note;
 use crate::process::layout::{Change, Place};
-use crate::process::regions::{Backing, Region};
+use crate::process::regions::{Backing, LOWEST_CHOICE, Region};
 use crate::thread::Task;
 use blindfold_abi::{PAGE_SIZE, process::MAP_IMAGE};
 use core::ops::Range;
@@ -82,6 +82,9 @@ impl<M: Machine> Task<'_, M> {
         let region =
             Region { grows_down: has(MAP_GROWSDOWN), ..Region::new(backing, protection as u8 & 7) };
         check(region.protection & Region::EXECUTE == 0 || backing.may_execute(), EACCES)?;
+        // The mark of a loader that is not diverted: a static program's `dlopen`. Even a library
+        // with no code can take over the process, through its relocations.
+        check(!has(MAP_DENYWRITE) || backing != Backing::File, EACCES)?;
         check(!region.grows_down || backing == Backing::Anonymous, EINVAL)?;
         // Other huge pages need the contiguous hint, or a block in the root.
         check(!has(MAP_HUGETLB) || matches!(flags >> MAP_HUGE_SHIFT & 0x3f, 0 | 21), EINVAL)?;
@@ -90,6 +93,11 @@ impl<M: Machine> Task<'_, M> {
             (true, _) => Place::Free(address),
             (_, true) => Place::Over(address),
             _ => Place::Anywhere,
+        };
+        let address = if has(MAP_FIXED | MAP_FIXED_NOREPLACE) || address >= LOWEST_CHOICE {
+            address
+        } else {
+            0
         };
         let change = Change::Map { place, length: rounded(length, unit).ok_or(ENOMEM)?, region };
         Ok((Some(change), [address, length, protection, flags, (file as u32).into(), offset]))

@@ -14,7 +14,7 @@ mod table;
 
 use crate::Guardian;
 use crate::arm::INSTRUCTION;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::machine::Machine;
 use crate::process::Note;
 use crate::process::layout::{Change, Flight};
@@ -22,7 +22,7 @@ use crate::thread::signals::{Info, bit};
 use crate::thread::{Handle, State, Task, Ticket};
 use blindfold_abi::{call::Resume, status::Status};
 use linux::*;
-use rule::Rule;
+use rule::{Rule, Special};
 
 /// `x0` to `x5`.
 pub type Arguments = [u64; 6];
@@ -46,8 +46,12 @@ pub enum Pending {
     /// The process's flight is this thread's.
     Layout,
     Clone(Ticket),
-    /// The thread has asked to exit, or to exec. If the call returns, it failed.
+    /// The call cannot return.
     Exit,
+    /// The call can return only to fail.
+    Exec,
+    /// A note that is void once the call ends.
+    Drop(Note),
     /// A note was changed for the call, and has this value again if the call fails.
     Undo(Note, Option<u64>),
     /// A priority-inheriting lock, which must be free if the call succeeds.
@@ -66,6 +70,23 @@ pub enum Pending {
 pub enum Ending {
     Return(u64),
     Restart,
+}
+
+/// Whether a call that cannot begin may be failed. Programs do not check the others, or would
+/// turn to the kernel for what the Guardian should answer.
+pub fn may_fail(number: u64) -> bool {
+    match table::rule(number) {
+        Rule::Special(call) => matches!(
+            call,
+            Special::Mmap
+                | Special::Clone
+                | Special::Clone3
+                | Special::Exec(_)
+                | Special::Sigtimedwait
+                | Special::EpollCtl
+        ),
+        rule => !matches!(rule, Rule::SignalReturn),
+    }
 }
 
 /// A bad pointer is simply not granted, so the kernel fails the call just where Linux would.
@@ -122,36 +143,37 @@ impl<M: Machine> Task<'_, M> {
         Ok(())
     }
 
-    /// Returns a child that must never start, because its parent is being told that it failed.
+    /// Returns a child that must not run from now on: its parent is being told that it failed, or
+    /// is taking back the stack that it lent for `vfork`.
     fn end_call(&mut self, how: Resume, result: u64) -> Result<Option<Handle>> {
         self.check_alive()?;
         let State::InCall { pending, limit, ending } = &mut self.thread.state else {
+            require!(!self.thread.grants.awaits_id(), Status::BadResult);
             return Ok(None);
         };
         let (pending, limit) = (*pending, *limit);
-        let ending = *match how {
-            Resume::Continue if ending.is_none() && matches!(pending, Pending::Nothing) => {
-                return Ok(None);
+        let ending = *match (how, pending) {
+            (Resume::Continue, Pending::Nothing) if ending.is_none() => return Ok(None),
+            (Resume::Return, Pending::Exit) | (Resume::Restart | Resume::Continue, _) => {
+                ending.get_or_insert(Ending::Restart)
             }
-            Resume::Return => ending.get_or_insert(Ending::Return(result)),
-            _ => ending.get_or_insert(Ending::Restart),
+            (Resume::Return, _) => ending.get_or_insert(Ending::Return(result)),
         };
-        let mut unborn = None;
+        let succeeded = matches!(ending, Ending::Return(..FIRST_ERROR));
         match ending {
-            Ending::Return(result) if result < FIRST_ERROR => {
+            Ending::Return(result) if succeeded => {
                 require!(result <= limit, Status::BadResult);
-                let finished = self.succeed(pending, result);
-                let result = finished.map_err(|error| {
+                let result = self.succeed(pending, result);
+                let bad_result = |error: Error| {
                     if error.is_bad_address() { Status::BadResult.into() } else { error }
-                })?;
-                self.thread.context.registers.x[0] = result;
+                };
+                self.thread.context.registers.x[0] = result.map_err(bad_result)?;
             }
             Ending::Return(error) => {
-                unborn = self.fail(pending, error)?;
-                self.thread.context.registers.x[0] = error;
+                self.thread.context.registers.x[0] = self.fail(pending, error)?
             }
             Ending::Restart => {
-                unborn = self.fail(pending, EINTR)?;
+                self.fail(pending, EINTR)?;
                 self.thread.context.pc -= INSTRUCTION;
             }
         }
@@ -161,26 +183,40 @@ impl<M: Machine> Task<'_, M> {
         self.process.flight.take_if(|flight| flight.thread == self.handle);
         self.thread.grants.clear();
         self.thread.state = State::Interrupted;
-        Ok(unborn)
+        Ok(match pending {
+            Pending::Clone(ticket) if !succeeded || ticket.lends_stack() => ticket.child,
+            _ => None,
+        })
     }
 
     fn succeed(&mut self, pending: Pending, result: u64) -> Result<u64> {
         self.check_count(result)?;
         match pending {
             Pending::Nothing | Pending::Undo(..) => {}
-            Pending::Unadmitted | Pending::Exit => return Err(Status::BadResult.into()),
+            Pending::Drop(note) => drop(self.process.notes.remove(&note)),
+            Pending::Unadmitted | Pending::Exit | Pending::Exec => {
+                return Err(Status::BadResult.into());
+            }
             Pending::Layout => return self.land(result),
             Pending::Clone(ticket) => {
                 let is_id = (1..=FUTEX_TID_MASK.into()).contains(&result);
-                require!(is_id && ticket.child.is_some(), Status::BadResult);
+                let made = ticket.child.is_some() && !self.thread.grants.awaits_id();
+                require!(is_id && made, Status::BadResult);
             }
             Pending::Lock(address) => {
                 self.process.notes.remove(&Note::FreeLock(address)).ok_or(Status::BadResult)?;
             }
+            Pending::Object(_, 0) => {}
             Pending::Object(note, size) => {
                 self.memory.need_room()?;
-                let known = self.process.notes.entry(note(result as u32)).or_default();
-                *known = size.max(*known);
+                // The kernel may give two objects one id, so keep the size that is safe for both.
+                let note = note(result as u32);
+                let known = self.process.notes.entry(note).or_insert(size);
+                *known = if matches!(note, Note::Segment(_)) {
+                    size.max(*known)
+                } else {
+                    size.min(*known)
+                };
             }
             Pending::Await { signals, info: address } => {
                 require!(
@@ -197,26 +233,26 @@ impl<M: Machine> Task<'_, M> {
         Ok(result)
     }
 
-    fn fail(&mut self, pending: Pending, error: u64) -> Result<Option<Handle>> {
+    /// Returns what the program gets.
+    fn fail(&mut self, pending: Pending, error: u64) -> Result<u64> {
         match pending {
             Pending::Clone(Ticket { started: true, .. }) => return Err(Status::BadResult.into()),
-            Pending::Clone(ticket) => return Ok(ticket.child),
-            Pending::Undo(note, None) => drop(self.process.notes.remove(&note)),
-            Pending::Undo(note, Some(old)) => {
-                self.memory.need_room()?;
-                self.process.notes.insert(note, old);
-            }
-            // `madvise` reports a hole in its range after it has acted on the rest.
-            Pending::Layout if error == ENOMEM => {
-                if let Some(Flight { change: Change::Discard(_) | Change::Mark(..), .. }) =
-                    self.process.flight
-                {
-                    self.land(0)?;
+            Pending::Undo(note, None) | Pending::Drop(note) => _ = self.process.notes.remove(&note),
+            Pending::Undo(note, Some(old)) => _ = self.note(note, old)?,
+            Pending::Layout => match self.process.flight.as_ref().map(|flight| &flight.change) {
+                // `brk` has no errors, and the C library would take one for a high address.
+                Some(Change::Break(_)) => {
+                    return Ok(self.process.settings.heap.as_ref().map_or(0, |heap| heap.end));
                 }
-            }
+                // `madvise` reports a hole in its range after it has acted on the rest.
+                Some(Change::Discard(_) | Change::Mark(..)) if error == ENOMEM => {
+                    _ = self.land(0)?
+                }
+                _ => {}
+            },
             _ => {}
         }
-        Ok(None)
+        Ok(error)
     }
 
     fn land(&mut self, result: u64) -> Result<u64> {
@@ -229,9 +265,13 @@ impl<M: Machine> Guardian<M> {
     /// Takes the kernel's word on how a thread's system call ends, if it is in one.
     #[inline]
     pub(crate) fn settle(&mut self, handle: Handle, how: Resume, result: u64) -> Result {
-        if let Some(unborn) = self.with_task(handle, |task| task.end_call(how, result))? {
-            self.remove_thread(unborn);
+        let Some(child) = self.with_task(handle, |task| task.end_call(how, result))? else {
+            return Ok(());
+        };
+        if self.threads.get(&child).is_some_and(|child| matches!(child.state, State::Running)) {
+            return self.with_task(handle, |_| Err(Status::BadResult.into()));
         }
+        self.remove_thread(child);
         Ok(())
     }
 }

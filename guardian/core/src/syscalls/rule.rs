@@ -97,6 +97,8 @@ pub enum Kind {
     /// `struct mmsghdr`s, counted by argument 2.
     SendMany,
     ReceiveMany,
+    /// `struct msgbuf` to fill, with as much text as argument 2 says.
+    TypedMessage,
     /// `struct pollfd`s, counted by argument 1.
     Polls,
     /// `struct epoll_event`s, counted by argument 2.
@@ -136,8 +138,8 @@ pub enum Special {
     Shmdt,
     Clone,
     Clone3,
-    /// Ends the thread if it succeeds.
-    Exit(&'static [Kind]),
+    Exit,
+    Exec(&'static [Kind]),
     SetTidAddress,
     SetRobustList,
     GetOwnRobustList,

@@ -41,8 +41,12 @@ impl<M: Machine> Task<'_, M> {
             }
             Special::Clone => self.clone(arguments),
             Special::Clone3 => self.clone3(a, b),
-            Special::Exit(kinds) => {
+            Special::Exit => {
                 self.expect(Pending::Exit);
+                self.pass(&[Int], &arguments)
+            }
+            Special::Exec(kinds) => {
+                self.expect(Pending::Exec);
                 self.pass(kinds, &arguments)
             }
             Special::SetTidAddress => {
@@ -80,8 +84,7 @@ impl<M: Machine> Task<'_, M> {
         let only_with = |flag, value| if flags & flag != 0 { value } else { 0 };
         let parent_tid = only_with(CLONE_PARENT_SETTID | CLONE_PIDFD, parent_tid);
         let child_tid = only_with(CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID, child_tid);
-        self.thread.grants.write(parent_tid, 4, Write::Anything)?;
-        self.issue_ticket(flags, stack, tls, child_tid)?;
+        self.issue_ticket(flags, stack, tls, [parent_tid, parent_tid, child_tid])?;
         Ok(Forward([flags, 0, parent_tid, 0, child_tid, 0]))
     }
 
@@ -98,18 +101,28 @@ impl<M: Machine> Task<'_, M> {
             let [ids, count]: [u64; 2] = self.get(address.wrapping_add(SMALLEST))?;
             self.thread.grants.read(ids, count.min(32) * 4)?;
         }
-        for (flag, word) in [(CLONE_PIDFD, pidfd), (CLONE_PARENT_SETTID, parent_tid)] {
-            self.thread.grants.write(
-                if flags & flag != 0 { word } else { 0 },
-                4,
-                Write::Anything,
-            )?;
-        }
-        self.issue_ticket(flags, stack.wrapping_add(stack_size), tls, child_tid)?;
+        self.issue_ticket(
+            flags,
+            stack.wrapping_add(stack_size),
+            tls,
+            [pidfd, parent_tid, child_tid],
+        )?;
         Ok(Forward([address, size, 0, 0, 0, 0]))
     }
 
-    fn issue_ticket(&mut self, flags: u64, stack: u64, tls: u64, child_tid: u64) -> Result {
+    fn issue_ticket(
+        &mut self,
+        flags: u64,
+        stack: u64,
+        tls: u64,
+        [pidfd, parent_tid, child_tid]: [u64; 3],
+    ) -> Result {
+        for (flag, word, write) in [
+            (CLONE_PIDFD, pidfd, Write::Anything),
+            (CLONE_PARENT_SETTID, parent_tid, Write::ThreadId),
+        ] {
+            self.thread.grants.write(if flags & flag != 0 { word } else { 0 }, 4, write)?;
+        }
         if flags & CLONE_VM == 0 {
             self.take_off(Change::Fork)?;
         }
@@ -187,7 +200,7 @@ impl<M: Machine> Task<'_, M> {
         let token = epoll << 32 | u64::from(file as u32);
         let note = Note::Epoll(token);
         if u64::from(operation as u32) == EPOLL_CTL_DEL {
-            // Another thread may be about to receive an event, so the note stays until it is replaced.
+            self.expect(Pending::Drop(note));
             return self.pass(&[Int, Int, Int, Unused], &arguments);
         }
         let [events, data]: [u64; 2] = self.get(event)?;

@@ -9,6 +9,7 @@ use crate::machine::Machine;
 use crate::process::{Note, regions::Access};
 use crate::syscalls::linux::{FUTEX_OWNER_DIED, FUTEX_TID_MASK, FUTEX_WAITERS};
 use blindfold_abi::{call::Move, status::Status};
+use core::ops::Range;
 use zerocopy::IntoBytes;
 
 /// The most that one call moves or fills, since other cores wait meanwhile.
@@ -60,10 +61,14 @@ impl<M: Machine> Task<'_, M> {
 
     /// With no kernel address, writes zeros.
     fn move_in(&mut self, user: u64, kernel: Option<u64>, wanted: u64) -> Result<u64> {
-        let grant = self.thread.grants.writes.iter().find(|grant| grant.range.contains(&user));
-        let Grant { range, write, .. } = grant.ok_or(Status::NotGranted)?;
+        let writes = &self.thread.grants.writes;
+        let index = writes
+            .iter()
+            .position(|grant| grant.range.contains(&user))
+            .ok_or(Status::NotGranted)?;
+        let Grant { range, write, .. } = &writes[index];
         let (offset, left, write) = (user - range.start, range.end - user, *write);
-        if matches!(write, Write::Anything | Write::Counted) {
+        if matches!(write, Write::Anything | Write::Counted | Write::Batched) {
             let length =
                 wanted.min(left).min(rest_of_page(user)).min(kernel.map_or(left, rest_of_page));
             self.fill_gaps(user)?;
@@ -81,16 +86,29 @@ impl<M: Machine> Task<'_, M> {
         if let Some(kernel) = kernel {
             self.memory.read_kernel(kernel, &mut value.as_mut_bytes()[..wanted as usize])?;
         }
-        let checked = match (write, offset % 16, wanted) {
-            (Write::PollResults, 6 | 14, 2) | (Write::Events, 0, 4) => Some(value),
-            (Write::Events, 8, 8) => self.process.notes.get(&Note::Epoll(value)).copied(),
-            (Write::AtMost(limit), 0, _) if wanted == left && value <= limit => Some(value),
-            _ => None,
+        let whole = offset == 0 && wanted == left;
+        let granted = match (write, offset % 16, wanted) {
+            (Write::PollResults, 6 | 14, 2) | (Write::Events, 0, 4) => true,
+            (Write::Events, 8, 8) => {
+                value = *self.process.notes.get(&Note::Epoll(value)).ok_or(Status::NotGranted)?;
+                self.thread.grants.writes[index].mark + 8 == user
+            }
+            (Write::AtMost(limit), ..) => whole && value <= limit,
+            (Write::LengthOf(_, limit), ..) => whole && value <= limit.into(),
+            (Write::ThreadId, ..) => whole && (1..=FUTEX_TID_MASK.into()).contains(&value),
+            _ => false,
         };
-        let checked = checked.ok_or(Status::NotGranted)?;
-        self.put(user, &checked.as_bytes()[..wanted as usize])?;
-        if write == Write::Events && offset % 16 == 8 {
-            self.advance_marks(user - 8, 16);
+        require!(granted, Status::NotGranted);
+        if let Write::LengthOf(first, _) = write {
+            self.fill_count(first as usize..index, Write::Batched, value)?;
+        }
+        self.put(user, &value.as_bytes()[..wanted as usize])?;
+        match (write, wanted) {
+            (Write::ThreadId, _) => drop(self.thread.grants.writes.remove(index)),
+            (Write::Events, 8) | (Write::LengthOf(..), _) => {
+                self.thread.grants.writes[index].mark = user + wanted
+            }
+            _ => {}
         }
         Ok(wanted)
     }
@@ -107,7 +125,7 @@ impl<M: Machine> Task<'_, M> {
     fn fill_gaps(&mut self, address: u64) -> Result {
         for index in 0..self.thread.grants.writes.len() {
             let grant = &self.thread.grants.writes[index];
-            if grant.write == Write::Counted && grant.range.contains(&address) {
+            if grant.is_counted() && grant.range.contains(&address) {
                 self.fill_to(index, address)?;
             }
         }
@@ -129,21 +147,33 @@ impl<M: Machine> Task<'_, M> {
         }
     }
 
+    /// Shares a count out over the buffers of one kind.
+    fn fill_count(&mut self, grants: Range<usize>, kind: Write, mut count: u64) -> Result {
+        for index in grants {
+            let Grant { range, write, .. } = &self.thread.grants.writes[index];
+            if *write == kind {
+                let share = count.min(range.end - range.start);
+                count -= share;
+                self.fill_to(index, range.start + share)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Makes sure that as much as the result claims has been written.
-    pub fn check_count(&mut self, mut count: u64) -> Result {
-        for index in 0..self.thread.grants.writes.len() {
-            let Grant { range, write, mark } = &self.thread.grants.writes[index];
+    pub fn check_count(&mut self, count: u64) -> Result {
+        let mut messages = count;
+        for Grant { range, write, mark } in &self.thread.grants.writes {
             match write {
                 Write::Events => require!(count <= (mark - range.start) / 16, Status::BadResult),
-                Write::Counted => {
-                    let share = count.min(range.end - range.start);
-                    count -= share;
-                    self.fill_to(index, range.start + share)?;
+                Write::LengthOf(..) if messages != 0 => {
+                    require!(*mark == range.end, Status::BadResult);
+                    messages -= 1;
                 }
                 _ => {}
             }
         }
-        Ok(())
+        self.fill_count(0..self.thread.grants.writes.len(), Write::Counted, count)
     }
 
     fn update_futex(&mut self, how: Move, address: u64, expected: u32, new: u32) -> Result<u32> {

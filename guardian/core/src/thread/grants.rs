@@ -17,7 +17,13 @@ pub enum Write {
     /// The result says how much was written. What the kernel counts but skips becomes zeros, so a
     /// program never takes its own old data for input.
     Counted,
-    /// The same, for `struct epoll_event`. The Guardian turns tokens back into the program's data.
+    /// The same, where the `LengthOf` that follows says how much.
+    Batched,
+    /// The `msg_len` of the `Batched` grants from this index up to here, and its limit.
+    LengthOf(u32, u32),
+    /// A thread's id, which must be written, once: `pthread_join` takes 0 to mean that it is gone.
+    ThreadId,
+    /// Counted, for `struct epoll_event`. The Guardian turns tokens back into the program's data.
     Events,
     /// Only `revents`, in each `struct pollfd`.
     PollResults,
@@ -36,13 +42,13 @@ pub enum Write {
 pub struct Grant {
     pub range: Range<u64>,
     pub write: Write,
-    /// Where counted writes have got to.
+    /// How far the kernel has written, with no gap.
     pub mark: u64,
 }
 
 impl Grant {
     pub fn is_counted(&self) -> bool {
-        matches!(self.write, Write::Counted | Write::Events)
+        matches!(self.write, Write::Counted | Write::Batched)
     }
 }
 
@@ -90,6 +96,10 @@ impl Grants {
             }
             touches
         });
+    }
+
+    pub fn awaits_id(&self) -> bool {
+        self.writes.iter().any(|grant| grant.write == Write::ThreadId)
     }
 
     /// How many bytes from this address on may be read.

@@ -8,6 +8,7 @@ use crate::Guardian;
 use crate::address::{Frame, page_of};
 use crate::error::Result;
 use crate::machine::Machine;
+use crate::process::Process;
 use crate::syscalls::linux::*;
 use crate::syscalls::{Pending, ignore_bad_address};
 use alloc::boxed::Box;
@@ -26,6 +27,12 @@ pub struct Ticket {
     pub child_tid: u64,
     pub child: Option<Handle>,
     pub started: bool,
+}
+
+impl Ticket {
+    pub fn lends_stack(self) -> bool {
+        self.flags & (CLONE_VM | CLONE_VFORK) == CLONE_VM | CLONE_VFORK
+    }
 }
 
 impl Thread {
@@ -62,6 +69,15 @@ impl Thread {
     }
 }
 
+/// Drops the change to the address space that a thread has in flight. If it may be half applied,
+/// the process cannot go on.
+fn abandon(process: &mut Process, handle: Handle, thread: &Thread) {
+    let flight = process.flight.take_if(|flight| flight.thread == handle);
+    if flight.is_some() && matches!(thread.state, State::InCall { ending: Some(_), .. }) {
+        process.stopped.get_or_insert(Status::Ended);
+    }
+}
+
 impl<M: Machine> Task<'_, M> {
     fn child(&mut self, ticket: Ticket) -> Result<Thread> {
         self.memory.need_room()?;
@@ -75,7 +91,7 @@ impl<M: Machine> Task<'_, M> {
         child.parent = Some(self.handle);
         child.clear_tid = if has(CLONE_CHILD_CLEARTID) { ticket.child_tid } else { 0 };
         if has(CLONE_CHILD_SETTID) {
-            child.grants.write(ticket.child_tid, 4, Write::Anything)?;
+            child.grants.write(ticket.child_tid, 4, Write::ThreadId)?;
         }
         self.memory.need_room()?;
         Ok(child)
@@ -84,13 +100,17 @@ impl<M: Machine> Task<'_, M> {
     /// A sibling takes a cleared thread id or a dead owner's lock as proof that the thread is
     /// done. So those are granted only if it asked to exit, or if no sibling will run again.
     fn end(&mut self, how: Exit) -> Result {
-        let asked = matches!(self.thread.state, State::InCall { pending: Pending::Exit, .. });
+        let asked = matches!(
+            self.thread.state,
+            State::InCall { pending: Pending::Exit | Pending::Exec, .. }
+        );
         require!(!matches!(self.thread.state, State::Ended), Status::BadThread);
+        self.thread.grants.clear();
         if how == Exit::Process {
             self.process.stopped.get_or_insert(Status::Ended);
             require!(self.process.tlb.running == 0, Status::Busy);
         }
-        self.thread.grants.clear();
+        abandon(self.process, self.handle, self.thread);
         if asked || how == Exit::Process {
             self.grant_exit().inspect_err(|_| self.thread.grants.clear())?;
             self.thread.grants.finish();
@@ -142,7 +162,7 @@ impl<M: Machine> Guardian<M> {
         if let Some(thread) = self.threads.remove(&handle) {
             let process = self.processes.get_mut(&thread.root).expect("a thread has a process");
             process.threads -= 1;
-            process.flight.take_if(|flight| flight.thread == handle);
+            abandon(process, handle, &thread);
         }
     }
 
@@ -169,9 +189,14 @@ impl<M: Machine> Guardian<M> {
     pub(crate) fn note_start(&mut self, handle: Handle) -> Result {
         let thread = self.threads.get_mut(&handle).ok_or(Status::BadThread)?;
         require!(!matches!(thread.state, State::Running | State::Ended), Status::BadThread);
-        let parent = thread.parent.take().and_then(|parent| self.threads.get_mut(&parent));
-        if let Some(ticket) = parent.and_then(|parent| parent.ticket()) {
-            ticket.started |= ticket.child == Some(handle);
+        if let Some(parent) = thread.parent.and_then(|parent| self.threads.get_mut(&parent)) {
+            let has_id = !parent.grants.awaits_id();
+            if let State::InCall { pending: Pending::Clone(ticket), .. } = &mut parent.state
+                && ticket.child == Some(handle)
+            {
+                require!(has_id, Status::BadThread);
+                ticket.started = true;
+            }
         }
         Ok(())
     }

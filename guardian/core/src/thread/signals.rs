@@ -6,7 +6,7 @@ use crate::Guardian;
 use crate::arm::PSTATE_FLAGS;
 use crate::error::{Error, Result};
 use crate::machine::Machine;
-use crate::process::Note;
+use crate::process::{Note, regions::LOWEST_CHOICE};
 use crate::syscalls::linux::*;
 use alloc::rc::Rc;
 use blindfold_abi::{call::Resume, status::Status};
@@ -161,8 +161,8 @@ impl<M: Machine> Task<'_, M> {
     /// A program may follow the pointer that it gave a timer, so it gets back only one that it gave.
     /// Smaller values are timer ids, and no process has memory there.
     pub fn vet(&self, info: &mut Info) {
-        let given =
-            info.value < 0x1000 || self.process.notes.contains_key(&Note::EventValue(info.value));
+        let given = info.value < LOWEST_CHOICE
+            || self.process.notes.contains_key(&Note::EventValue(info.value));
         if matches!(info.code, SI_TIMER | SI_MESGQ) && !given {
             info.value = 0;
         }
