@@ -138,7 +138,7 @@ if guarded; then
 	needs edu-blindfold
 	cp "$BUILD/tests/edu/blindfold/edu.ko" "$files/edu-1.ko"
 fi
-common=(FILES="$files" PROTECT="$PROGRAMS/marked")
+common=(TIMEOUT=240 FILES="$files" PROTECT="$PROGRAMS/marked")
 edu=(QEMU_ARGS="-device edu,dma_mask=0xffffffffffffffff")
 
 boot dma "${common[@]}" "${edu[@]}" KERNEL_ARGS=where=control GUARDIAN=0

@@ -118,12 +118,10 @@ static bool confine_dma(struct blindfold_span window)
 void plat_blindfold_setup(void)
 {
 	uint64_t ram_end = find_ram_end();
+	struct blindfold_span window = choose_window(ram_end);
+	uint64_t tables = SMMU_TABLES_BASE(window);
 	struct blindfold_layout layout = {
-		.ram = {
-			{ NS_DRAM0_BASE, SMMU_TABLES_BASE },
-			{ SMMU_TABLES_BASE + SMMU_TABLES_SIZE, ram_end },
-		},
-		.dma_window = choose_window(ram_end),
+		.ram = { { NS_DRAM0_BASE, tables }, { tables + SMMU_TABLES_SIZE, ram_end } },
 	};
 	uint8_t seed[BLINDFOLD_SEED_SIZE];
 	bool seeded = take_seed(seed);
@@ -132,8 +130,10 @@ void plat_blindfold_setup(void)
 	qemu_wipe_after_reset(fdt, ram_end);
 
 	must(fdt_open_into(fdt, fdt, PLAT_QEMU_DT_MAX_SIZE));
-	must(fdt_add_reserved_memory(fdt, "smmu-tables", SMMU_TABLES_BASE, SMMU_TABLES_SIZE));
-	confined = confine_dma(layout.dma_window);
+	must(fdt_add_reserved_memory(fdt, "smmu-tables", tables, SMMU_TABLES_SIZE));
+	confined = confine_dma(window);
+	if (confined)
+		layout.dma_window = window;
 	must(fdt_pack(fdt));
 	/* BL2's edits moved the seed about, and may have left a copy behind the tree. */
 	zeromem((char *)fdt + fdt_totalsize(fdt), PLAT_QEMU_DT_MAX_SIZE - fdt_totalsize(fdt));

@@ -7,8 +7,11 @@
 
 #include <platform_def.h>
 
-/* The SMMU reads its tables from non-secure RAM. They follow the device tree. */
-#define SMMU_TABLES_BASE	(PLAT_QEMU_DT_BASE + PLAT_QEMU_DT_MAX_SIZE)
+/*
+ * The SMMU reads its tables from non-secure RAM, just below the DMA window.
+ * They cannot be near the device tree, which Linux maps by 2 MiB blocks.
+ */
+#define SMMU_TABLES_BASE(window) ((window).start - SMMU_TABLES_SIZE)
 #define SMMU_TABLES_SIZE	0x10000
 
 /* The DMA window is made of blocks of this size, and ends by this address. */

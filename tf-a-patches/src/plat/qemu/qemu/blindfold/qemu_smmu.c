@@ -103,7 +103,7 @@ static void set_control(uintptr_t smmu, uint32_t value)
 
 void qemu_smmu_confine(uintptr_t smmu, struct blindfold_span window)
 {
-	struct smmu_tables *t = (struct smmu_tables *)SMMU_TABLES_BASE;
+	struct smmu_tables *t = (struct smmu_tables *)SMMU_TABLES_BASE(window);
 
 	set_control(smmu, 0);
 	zeromem(t, sizeof(*t));
