@@ -17,7 +17,7 @@ use crate::{Error, Options, Result, search};
 const MAX_FILES: usize = 16_384;
 
 /// The most entries to look at in the folders given with `--library`.
-const MAX_ENTRIES: usize = 500_000;
+const MAX_ENTRIES: usize = 200_000;
 
 /// The name of glibc's interpreter. Others do not keep their system calls apart from libc's.
 const GLIBC_INTERPRETER: &str = "ld-linux-aarch64.so.1";

@@ -3,7 +3,7 @@
 
 use crate::catalogue::{Catalogue, Name, Node};
 
-/// The folders that Debian's interpreter searches last.
+/// The folders that the interpreter searches last: Debian's, then other distributions'.
 pub const SYSTEM_FOLDERS: &str =
     "/lib/aarch64-linux-gnu:/usr/lib/aarch64-linux-gnu:/lib:/usr/lib:/lib64:/usr/lib64";
 

@@ -15,6 +15,7 @@ use blindfold_adapt::keys::{self, Kind};
 use blindfold_adapt::{Error, Image, Options, Plan, Policy, Progress, Result, hex};
 use clap::{CommandFactory, Parser};
 use indicatif::{ProgressBar, ProgressStyle};
+use signal_hook::consts::SIGXFSZ;
 
 use crate::cli::{Adapt, Cli, Command};
 
@@ -22,6 +23,8 @@ use crate::cli::{Adapt, Cli, Command};
 const LARGE: u64 = 16 << 20;
 
 fn main() -> ExitCode {
+    // A write past the limit on file size must fail, so that it is reported, and not kill us.
+    signal_hook::flag::register(SIGXFSZ, Default::default()).expect("this signal can be caught");
     let result = match Cli::parse() {
         Cli { command: Some(command), .. } => run(command),
         Cli { adapt: Some(arguments), .. } => adapt(arguments),

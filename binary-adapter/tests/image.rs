@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! What the adapter writes, and how `inspect` and `verify` read it.
+
+mod common;
+
+use blindfold_adapt::{Image, hex};
+use blindfold_crypto::DeviceKey;
+use common::Folder;
+use serde_json::{Value, json};
+
+const PAGE: usize = 4096;
+
+fn last_32(der: &[u8]) -> &[u8; 32] {
+    der.last_chunk().unwrap()
+}
+
+#[test]
+fn each_device_decrypts_the_files_whole_and_unedited() {
+    let folder = Folder::new();
+    // The tail makes the program span several batches of pages.
+    folder.run("adapt keygen device second.pem; seq 200000 >>show");
+    let image = folder.adapt("show --device second.pub.pem --device device.pem");
+    let (manifest, catalogue, out) = (image.manifest(), image.catalogue(), folder.read("out"));
+    assert_eq!(manifest.devices, 2);
+    assert!(!out.windows(7).any(|window| window == b"199999\n"));
+
+    for device in ["device.pem", "second.pem"] {
+        let der = folder.shell(&format!("openssl pkey -in {device} -outform der")).stdout;
+        let signed = &out[PAGE..][..manifest.signed_length()];
+        let key = DeviceKey::new(last_32(&der)).unwrap(signed).unwrap();
+        for (index, original) in
+            [(0, "show"), (1, "root/lib/aarch64-linux-gnu/ld-linux-aarch64.so.1")]
+        {
+            let (file, mut expected) = (catalogue.file(index).unwrap(), folder.read(original));
+            assert_eq!(file.length, expected.len() as u64);
+            expected.resize(expected.len().next_multiple_of(PAGE), 0);
+            let mut bytes = out[file.offset.get() as usize..][..expected.len()].to_vec();
+            let first = (file.offset - manifest.pages_offset).get() / PAGE as u64;
+            (first..).zip(bytes.as_chunks_mut().0).for_each(|(index, page)| key.apply(index, page));
+            assert!(bytes == expected);
+        }
+    }
+}
+
+#[test]
+fn the_output_is_an_executable_pie_with_no_interpreter() {
+    let folder = Folder::new();
+    folder.adapt("show");
+    let headers = folder.run("test -x out; readelf -lW out 2>&1");
+    assert!(headers.contains("type is DYN") && headers.contains("GNU_STACK"), "{headers}");
+    assert!(["INTERP", "RWE", "readelf:"].iter().all(|word| !headers.contains(word)), "{headers}");
+}
+
+#[test]
+fn every_build_has_a_fresh_key() {
+    let folder = Folder::new();
+    assert_ne!(folder.adapt("show").manifest().root, folder.adapt("show").manifest().root);
+}
+
+#[test]
+fn a_change_anywhere_fails_verification() {
+    let folder = Folder::new();
+    folder.run("compile show show -static-pie -nostdlib -e main -Wl,--defsym=puts=main");
+    let manifest = *folder.adapt("show").manifest();
+    let good = folder.read("out");
+    let verifies = |bytes: &[u8]| {
+        folder.write("copy", bytes);
+        Image::open(&folder.path("copy")).and_then(|image| image.verify(&mut |_, _| ())).is_ok()
+    };
+    assert!(verifies(&good));
+    let header = (PAGE..PAGE + manifest.header_length() + 32).step_by(29);
+    for at in header.chain((24..good.len()).step_by(PAGE)).chain([good.len() - 1]) {
+        let mut changed = good.clone();
+        changed[at] ^= 1;
+        assert!(!verifies(&changed), "byte {at}");
+    }
+    assert!(!verifies(&good[..good.len() - 1]) && !verifies(&[&good[..], &[0]].concat()));
+}
+
+#[test]
+fn verify_can_pin_the_signer() {
+    let folder = Folder::new();
+    folder.adapt("show");
+    folder.run("rm signer.pem device.pem; adapt keygen signer other.pem");
+    assert!(folder.run("adapt verify out --signer signer.pub.pem").contains("intact"));
+    folder.refuses("adapt verify out --signer other.pub.pem", "not by other.pub.pem");
+    folder.refuses("adapt verify show", "not an adapted program");
+    folder.refuses("truncate -s -1 out; adapt verify out", "truncated");
+}
+
+#[test]
+fn inspect_shows_the_keys_files_and_policy() {
+    let folder = Folder::new();
+    folder.adapt("show --arg -v --arg $'a\\nb' --env A=1=2 --pass-env LD_DEBUG");
+    let public = |name| {
+        hex(last_32(&folder.shell(&format!("openssl pkey -in {name} -pubout -outform der")).stdout))
+    };
+    let shown: Value = folder.run("adapt inspect --json out").parse().unwrap();
+    assert_eq!(shown["signer"], public("signer.pem"));
+    assert_eq!(shown["devices"], json!([public("device.pem")]));
+    assert_eq!(shown["files"][0]["size"], folder.read("show").len());
+    assert_eq!(shown["policy"]["arguments"], json!(["show", "-v", "a\nb"]));
+    assert_eq!(shown["policy"]["fixed_variables"], json!(["A=1=2"]));
+    assert_eq!(shown["policy"]["passed_variables"], json!(["LD_DEBUG"]));
+
+    let text = folder.run("adapt inspect out");
+    for expected in [shown["measurement"].as_str().unwrap(), "libc.so.6", r"'a\nb'", "LD_*"] {
+        assert!(text.contains(expected), "{text}");
+    }
+}
+
+#[test]
+fn the_manual_and_completions_cover_options_and_commands() {
+    let folder = Folder::new();
+    for command in ["manual", "completions bash", "completions zsh", "completions fish"] {
+        let text = folder.run(&format!("adapt {command}"));
+        assert!(["sysroot", "keygen", "json"].iter().all(|word| text.contains(word)), "{command}");
+    }
+}
