@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash
+# Threads, fork, exec, signals, mappings and system calls behave as on Linux,
+# in static and in dynamic programs.
+. "$TOP/tests/harness/programs.sh"
+
+nothing_is_left() { expect_equal "$(counter processes) $(counter threads)" "0 0"; }
+
+process_model() {
+	local program
+	for program in /protected/*; do
+		check_each "${program##*/}" "${program##*/}"
+	done
+	check_guarded "no sensitive process or thread is left" eventually nothing_is_left
+}
+
+needs test-programs
+boot process_model MEM=512 TIMEOUT=600 \
+	PROTECT="$(protect {calls,forks,mappings,signals,threads}{,-dynamic})"
