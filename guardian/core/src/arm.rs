@@ -4,6 +4,7 @@
 pub const INSTRUCTION: u64 = 4;
 
 pub const EC_UNKNOWN: u64 = 0x00;
+pub const EC_WAIT: u64 = 0x01;
 pub const EC_SVC: u64 = 0x15;
 pub const EC_SMC: u64 = 0x17;
 pub const EC_SYSTEM_REGISTER: u64 = 0x18;

@@ -163,6 +163,11 @@ impl<M: Machine> Task<'_, M> {
                 return self.page_fault(syndrome, address);
             }
             EC_UNKNOWN | EC_SYSTEM_REGISTER => return self.emulate(),
+            // Linux treats `wfi` as doing nothing.
+            EC_WAIT => {
+                self.thread.context.pc += INSTRUCTION;
+                return None;
+            }
             EC_INSTRUCTION_ABORT | EC_DATA_ABORT => (SIGBUS, address, FSC_ALIGNMENT),
             EC_PC_ALIGNMENT => (SIGBUS, pc, 0),
             EC_SP_ALIGNMENT => (SIGBUS, self.thread.context.sp, 0),
