@@ -4,7 +4,9 @@
 # Pass them on as typed: make must not expand a `$` that is meant for a shell.
 QEMU_VARIABLES := RUN PROTECT ADAPT_FLAGS SYSROOT SHARE GUARDIAN SMP MEM \
 	KERNEL_ARGS QEMU_ARGS TIMEOUT ROOT FILES LOG
-$(foreach name,$(QEMU_VARIABLES),$(eval override export $(name) := $$(value $(name))))
+# Export only those that are set: clippy would take an empty SYSROOT for Rust's.
+$(foreach name,$(QEMU_VARIABLES),\
+	$(if $(value $(name)),$(eval override export $(name) := $$(value $(name)))))
 MAKEOVERRIDES :=
 
 .PHONY: qemu-run qemu-check
