@@ -20,3 +20,33 @@ check_each() {
 		check "${2:+$2: }$behaviour" run "$1" "$name"
 	done <<<"$list"
 }
+
+# disk NAME SIZE: QEMU's options for a new, empty disk.
+disk() {
+	truncate -s "$2" "$WORK/$1.disk"
+	echo "-drive 'if=none,id=$1,format=raw,cache=unsafe,file=$WORK/$1.disk'" \
+		"-device virtio-blk-pci,drive=$1,disable-legacy=on,iommu_platform=on"
+}
+
+# swap_to PATH: in the guest, makes it the only swap.
+swap_to() {
+	[ -z "${SWAP:-}" ] || swapoff "$SWAP" || return
+	export SWAP=$1
+	mkswap "$SWAP" >/dev/null && swapon "$SWAP"
+}
+
+# swap_to_zram SIZE
+swap_to_zram() { echo "$1" >/sys/block/zram0/disksize && swap_to /dev/zram0; }
+
+holds_nothing() {
+	local name
+	# The swap cache may keep a frame that no process maps.
+	[ -z "${SWAP:-}" ] || { swapoff "$SWAP" && swapon "$SWAP"; } || return
+	for name in processes threads clear_frames evicted_nodes; do
+		expect_equal "$name $(counter "$name")" "$name 0" || return
+	done
+}
+
+check_nothing_is_left() {
+	check_guarded "no process, thread, clear frame or ledger node is left" eventually holds_nothing
+}

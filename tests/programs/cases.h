@@ -40,7 +40,7 @@
 #define COMPARE(actual, relation, expected) do { \
 	long actual_ = (long)(actual), expected_ = (long)(expected); \
 	if (!(actual_ relation expected_)) \
-		FAIL("%s is %ld, expected %s %ld (errno %d)", #actual, actual_, #relation, \
+		FAIL("%.60s is %ld, expected %s %ld (errno %d)", #actual, actual_, #relation, \
 		     expected_, errno); \
 } while (0)
 
@@ -131,9 +131,14 @@ static inline bool guarded(void)
 	return !access("/proc/blindfold", F_OK);
 }
 
+/* A program that is to run unadapted defines this first. */
+#ifndef ORDINARY
+#define ORDINARY false
+#endif
+
 static inline void expect_protected(void)
 {
-	EQUAL(field("/proc/self/status", "Blindfold") == 1, guarded());
+	EQUAL(field("/proc/self/status", "Blindfold") == 1, guarded() && !ORDINARY);
 }
 
 /* As a shell reports it. */

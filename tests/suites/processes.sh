@@ -4,14 +4,12 @@
 # in static and in dynamic programs.
 . "$TOP/tests/harness/programs.sh"
 
-nothing_is_left() { expect_equal "$(counter processes) $(counter threads)" "0 0"; }
-
 process_model() {
 	local program
 	for program in /protected/*; do
 		check_each "${program##*/}" "${program##*/}"
 	done
-	check_guarded "no sensitive process or thread is left" eventually nothing_is_left
+	check_nothing_is_left
 }
 
 needs test-programs

@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash
+# Copy-on-write, compaction, NUMA migration and huge pages, with no cryptography.
+. "$TOP/tests/harness/programs.sh"
+
+moves() {
+	# There is swap, so that a seal would be possible.
+	swap_to_zram 32M || return
+	check_each moving
+	check_nothing_is_left
+}
+
+node() { echo "-object memory-backend-ram,id=node$1,size=256M -numa node,memdev=node$1,cpus=$1"; }
+
+needs test-programs
+boot moves MEM=512 TIMEOUT=600 PROTECT="$(protect moving)" QEMU_ARGS="$(node 0) $(node 1)"

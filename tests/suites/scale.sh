@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash
+# 500 processes on 64 ASIDs, 1,000 threads, 8 GiB of RAM, and Linux's limits.
+. "$TOP/tests/harness/programs.sh"
+
+crowds() {
+	CASE_LIMIT=300 check_each crowds
+	check_nothing_is_left
+}
+
+large_guest() {
+	check "in 8 GiB, a process uses high frames and bounded Guardian memory" run crowds high_frames
+	check_nothing_is_left
+}
+
+needs test-programs
+boot crowds MEM=512 TIMEOUT=900 PROTECT="$(protect crowds)"
+boot large_guest MEM=8G TIMEOUT=600 PROTECT="$(protect crowds)"

@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash
+# Swap to a partition, a file and zram, of which only ciphertext leaves RAM.
+. "$TOP/tests/harness/programs.sh"
+
+# /dev/vda1 is for swap, and /dev/vda2 for a file system.
+partition() {
+	printf '%s\n' n p 1 '' +320M n p 2 '' '' w | fdisk /dev/vda >/dev/null 2>&1
+	eventually test -b /dev/vda2
+}
+
+swap_to_file() {
+	mke2fs /dev/vda2 >/dev/null && mkdir /mnt/disk && mount /dev/vda2 /mnt/disk &&
+		dd if=/dev/zero of=/mnt/disk/swap bs=1M count=24 2>/dev/null && swap_to /mnt/disk/swap
+}
+
+twice_ram() { CASE_LIMIT=600 run swapping twice_ram 128; }
+
+swaps() {
+	partition && swap_to /dev/vda1 || return
+	check_each swapping partition
+	check "code, data, zeros and a file's private copy come back" run swapping other_pages
+	check "system calls, futexes and signals use swapped pages" run swapping in_calls
+	check "swapped pages are moved, protected and discarded" run swapping reshape
+	check "a huge page is swapped, and joined again" run swapping huge_page
+	check "mlock and mlockall bring pages back, and keep them" run swapping locked
+	check_guarded "ledger nodes are evicted, free Guardian memory, and come back" run swapping ledger
+	check "twice as much data as RAM keeps its checksum, and only the control's secret is on the disk" \
+		twice_ram
+	swap_to_file || return
+	check_each swapping file
+	swap_to_zram 32M || return
+	check_each swapping zram
+	check_nothing_is_left
+}
+
+control() {
+	partition && swap_to /dev/vda1 || return
+	check "control: the secret is on the swap device" twice_ram
+}
+
+needs test-programs
+small=(MEM=128 TIMEOUT=1200 PROTECT="$(protect swapping)")
+boot swaps "${small[@]}" QEMU_ARGS="$(disk subject 384M)"
+! guarded || boot control "${small[@]}" QEMU_ARGS="$(disk control 384M)" GUARDIAN=0
+rm "$WORK"/*.disk
