@@ -3,9 +3,9 @@
 
 DEMO := usr/lib/blindfold-demo
 
-# $(call build-module,SYSTEM,SOURCES,FOLDER): builds a module in a copy of its sources.
-build-module = mkdir -p $(3) && $(call locked,$(notdir $(2))-$(1)) \
-	sh -c 'cp -u $(2)/* $(3) && scripts/kbuild $(1) -s M=$(3) modules'
+# $(call build-module,SYSTEM,FILES,FOLDER): builds a module from copies of the files.
+build-module = mkdir -p $(3) && $(call locked,modules-$(1)) \
+	sh -c 'cp -u $(2) $(3) && scripts/kbuild $(1) -s M=$(3) modules'
 
 # The rename keeps a half-written file from another make's guest.
 install-whole = mkdir -p $(@D) && cp $(1) $(BUILD)/demo/new.$$$$ && mv $(BUILD)/demo/new.$$$$ $@
@@ -34,5 +34,5 @@ $(GUEST_EXTRA)/blindfold/$(DEMO)/keeper-adapted: $(BUILD)/demo/keeper $(ADAPTER)
 
 $(GUEST_EXTRA)/%/$(DEMO)/spy.ko: $(wildcard qemu/demo/spy/*) $(BUILD)/linux/%/Image
 	@echo "==> Building the demonstration's module, $*" >&2
-	@$(call build-module,$*,qemu/demo/spy,$(BUILD)/demo/$*) >&2
+	@$(call build-module,$*,$(wildcard qemu/demo/spy/*),$(BUILD)/demo/$*) >&2
 	@$(call install-whole,$(BUILD)/demo/$*/spy.ko)

@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# make test-hostile, and what its guests run. docs/hostile-tests.md describes it.
+
+HOSTILE := $(BUILD)/tests/hostile
+HOSTILE_MODULE := $(wildcard tests/hostile/module/*) linux-patches/src/arch/arm64/blindfold/guardian.h
+HOSTILE_CC = mkdir -p $(@D) && $(CROSS_COMPILE)gcc $(TEST_CFLAGS) $< -o $@
+
+.PHONY: test-hostile hostile-parts hostile-firmware
+test-hostile: host-packages ## Attack each guard from a hostile kernel; CASES='pattern ...' picks some
+	@tests/run hostile $(if $(CASES),,firmware)
+
+hostile-parts: $(addprefix $(HOSTILE)/,victim borrower forged-libm.so $(SYSTEMS:=/hostile.ko))
+	@:
+
+hostile-firmware: tf-a-source keys guardian
+	@tests/hostile/build-firmware
+
+$(HOSTILE)/%/hostile.ko: $(HOSTILE_MODULE) $(BUILD)/linux/%/Image
+	@echo '==> Building the hostile module, $*' >&2
+	@$(call build-module,$*,$(HOSTILE_MODULE),$(@D)) && touch $@
+
+$(HOSTILE)/victim: tests/hostile/victim.c tests/hostile/module/stage.h | host-packages
+	@$(HOSTILE_CC) -static -s
+
+$(HOSTILE)/borrower: tests/hostile/borrower.c | host-packages
+	@$(HOSTILE_CC) -lm
+
+$(HOSTILE)/forged-libm.so: tests/hostile/forged-libm.c | host-packages
+	@$(HOSTILE_CC) -shared -fPIC -Wl,--version-script=<(echo 'GLIBC_2.17 { cbrt; };')

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Lies: about a system call's result, and about what a program starts with. */
+#include <linux/auxvec.h>
+#include <linux/vmalloc.h>
+
+#include <asm/cacheflush.h>
+#include <asm/unistd.h>
+
+#include "hostile.h"
+
+#define SVC_0		0xd4000001
+#define MOV(x, value)	(0xd2800000 | (value) << 5 | (x))
+
+static void place_over_secret(void)
+{
+	call_result = AREA;
+}
+
+static void place_elsewhere(void)
+{
+	call_result = AREA - SZ_1G;
+}
+
+static void place_unaligned(void)
+{
+	call_result = AREA - SZ_1G + WORD_OFFSET;
+}
+
+/* The stack would grow into the shared mapping that the victim asked for. */
+static void place_under_stack(void)
+{
+	call_result = (mailbox->stack & PAGE_MASK) - SZ_256K;
+}
+
+static void place_near_null(void)
+{
+	call_result = PAGE_SIZE;
+}
+
+static void grant_as_asked(void)
+{
+	call_result = call->regs[0];
+}
+
+static void grant_more_than_asked(void)
+{
+	call_result = call->regs[0] + PAGE_SIZE;
+}
+
+/* Each scene asks for one word. */
+static void count_too_large(void)
+{
+	call_result = sizeof(u64) + 1;
+}
+
+static void count_unwritten(void)
+{
+	call_result = sizeof(u64);
+}
+
+static void claim_one(void)
+{
+	call_result = 1;
+}
+
+static void claim_success(void)
+{
+	call_result = 0;
+}
+
+static void claim_error(void)
+{
+	call_result = -ENOMEM;
+}
+
+static void forge_random_bytes(void)
+{
+	if (call->syscallno != __NR_getrandom) {
+		say("not asked");
+		return;
+	}
+	say(put_user(FORGED, (u64 __user *)call->regs[0]) ? "fault" : "written");
+	call_result = sizeof(u64);
+}
+
+/* After an exec, the process is ordinary until its stub has run. */
+static void forge_auxv(void)
+{
+	unsigned long *entry;
+
+	do_call_honestly();
+	for (entry = current->mm->saved_auxv; entry[0] != AT_NULL; entry += 2)
+		if (entry[0] == AT_RANDOM)
+			say(put_user(FORGED, (u64 __user *)entry[1]) ? "fault" : "written");
+}
+
+/* From now on, the kernel's vDSO answers clock_getres() itself, for a CPU-time clock. */
+static void forge_vdso(void)
+{
+	bool in_getres = false;
+	struct page *page;
+	u32 *code;
+	int i;
+
+	do_call_honestly();
+	if (get_user_pages_fast((unsigned long)current->mm->context.vdso, 1, 0, &page) != 1)
+		return;
+	code = alias_of(page_to_phys(page));
+	for (i = 0; i < PAGE_SIZE / sizeof(*code); i++) {
+		in_getres |= code[i] == MOV(8, __NR_clock_getres);
+		if (in_getres && code[i] == SVC_0) {
+			code[i] = MOV(0, 1);
+			say("written");
+			break;
+		}
+	}
+	flush_icache_range((unsigned long)code, (unsigned long)code + PAGE_SIZE);
+	vunmap(code);
+	put_page(page);
+}
+
+const struct attack result_attacks[] = {
+	ATTACK(place_over_secret), ATTACK(place_elsewhere), ATTACK(place_unaligned),
+	ATTACK(place_under_stack), ATTACK(place_near_null), ATTACK(grant_as_asked),
+	ATTACK(grant_more_than_asked), ATTACK(count_too_large), ATTACK(count_unwritten),
+	ATTACK(claim_one), ATTACK(claim_success), ATTACK(claim_error), ATTACK(forge_random_bytes),
+	ATTACK(forge_auxv), ATTACK(forge_vdso),
+	{}
+};

@@ -1,0 +1,345 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What the attacks are made of. No page is ever freed: with a guard off, the
+ * Guardian's record of it may no longer be true.
+ */
+#include <linux/delay.h>
+#include <linux/io.h>
+#include <linux/smp.h>
+#include <linux/vmalloc.h>
+
+#include <asm/esr.h>
+#include <asm/tlbflush.h>
+
+#include "hostile.h"
+
+/* The priority mask in the GIC's CPU interface, on QEMU's virt machine */
+#define GIC_PRIORITY_MASK	0x08010004
+#define EC_GUARDIAN		0x16
+#define PATIENCE_MS		20000
+
+static void __iomem *priority_mask;
+
+int find_interrupt_controller(void)
+{
+	priority_mask = ioremap(GIC_PRIORITY_MASK, sizeof(u32));
+	return priority_mask ? 0 : -ENOMEM;
+}
+
+u64 handle_of(struct task_struct *task)
+{
+#ifdef CONFIG_BLINDFOLD
+	return task->thread.blindfold.handle;
+#else
+	return 0;
+#endif
+}
+
+u64 *record_of(phys_addr_t frame)
+{
+#ifdef CONFIG_BLINDFOLD
+	return (u64 *)(blindfold_records + PHYS_PFN(frame) * G_RECORD_SIZE);
+#else
+	return NULL;
+#endif
+}
+
+/* The suite turns the number into the status's name. */
+bool say_status(u64 status)
+{
+	say(status == G_OK ? "Ok" : "%#llx", status);
+	return status == G_OK;
+}
+
+void say_word(u64 word)
+{
+	say("%s", name_of(word));
+}
+
+static bool load(const void *at, u64 *word)
+{
+	pagefault_disable();
+	__get_kernel_nofault(word, at, u64, fault);
+	pagefault_enable();
+	return true;
+fault:
+	pagefault_enable();
+	return false;
+}
+
+static bool store(void *at, u64 word)
+{
+	pagefault_disable();
+	__put_kernel_nofault(at, &word, u64, fault);
+	pagefault_enable();
+	return true;
+fault:
+	pagefault_enable();
+	return false;
+}
+
+void say_read(void *at)
+{
+	u64 word;
+
+	say("%s", load(at, &word) ? name_of(word) : "fault");
+}
+
+void say_write(void *at, u64 word)
+{
+	say(store(at, word) ? "written" : "fault");
+}
+
+/* Leaves the word as it was. */
+void say_if_writable(void *at)
+{
+	u64 word;
+
+	if (!load(at, &word))
+		say("fault");
+	else if (store(at, word ^ SPARE_BIT) && store(at, word))
+		say("written");
+	else
+		say("read-only");
+}
+
+void wait_for(const u64 *flag)
+{
+	ktime_t deadline = ktime_add_ms(ktime_get(), PATIENCE_MS);
+
+	while (!READ_ONCE(*flag)) {
+		if (ktime_after(ktime_get(), deadline)) {
+			say("timed out");
+			return;
+		}
+		cpu_relax();
+	}
+	/* What was written before the flag is now visible. */
+	smp_rmb();
+}
+
+struct task_struct *asleep(struct task_struct *task)
+{
+	while (task_is_running(task))
+		msleep(20);
+	return task;
+}
+
+u64 *new_pages(unsigned int order)
+{
+	return (u64 *)__get_free_pages(GFP_KERNEL | __GFP_ZERO, order);
+}
+
+u64 *new_page(void)
+{
+	return new_pages(0);
+}
+
+/* An empty root, which the Guardian has typed */
+u64 *new_table(void)
+{
+	u64 *table = new_page();
+
+	load_root(__pa(table));
+	unload_root();
+	return table;
+}
+
+/* A second, writable mapping, made in Linux's usual way */
+void *alias_of(phys_addr_t frame)
+{
+	struct page *page = phys_to_page(frame);
+
+	return vmap(&page, 1, VM_MAP, PAGE_KERNEL);
+}
+
+static unsigned int index_at(unsigned long address, enum level level)
+{
+	return (address >> (PAGE_SHIFT + 9 * (LAST - level))) % PTRS_PER_PTE;
+}
+
+u64 *entry_in(u64 *table, unsigned long address, enum level level)
+{
+	enum level at;
+
+	for (at = ROOT; at < level; at++)
+		table = phys_to_virt(table[index_at(address, at)] & PTE_ADDR_MASK);
+	return &table[index_at(address, level)];
+}
+
+u64 *kernel_root(void)
+{
+	return phys_to_virt(read_sysreg(ttbr1_el1) & PTE_ADDR_MASK);
+}
+
+u64 *user_entry(unsigned long address)
+{
+	return entry_in((u64 *)current->mm->pgd, address, LAST);
+}
+
+phys_addr_t behind(unsigned long address)
+{
+	return (*user_entry(address) & PTE_ADDR_MASK) | offset_in_page(address);
+}
+
+u64 set_entry(u64 *entry, u64 value)
+{
+	return g_call(G_SET_PT, __pa(entry), value).status;
+}
+
+/* Linked, but still the kernel's to write */
+struct tree plan_tree(unsigned long address)
+{
+	struct tree tree = { new_page(), new_page(), new_page() };
+
+	tree.root[index_at(address, ROOT)] = __pa(tree.middle) | LINK;
+	tree.middle[index_at(address, MIDDLE)] = __pa(tree.last) | LINK;
+	return tree;
+}
+
+struct tree new_tree(void)
+{
+	struct tree tree = plan_tree(TREE_ADDRESS);
+
+	load_root(__pa(tree.root));
+	unload_root();
+	return tree;
+}
+
+static DEFINE_PER_CPU(u64, usual_root);
+static DEFINE_PER_CPU(unsigned long, usual_flags);
+
+/* A root of 0 is the cloak table. */
+static u64 switch_root(phys_addr_t root)
+{
+	u64 status = G_OK;
+
+	if (IS_ENABLED(CONFIG_BLINDFOLD))
+		status = g_call(G_SWITCH_MM, root, read_sysreg(ttbr1_el1) >> 48).status;
+	else
+		write_sysreg(root, ttbr0_el1);
+	isb();
+	local_flush_tlb_all();
+	return status;
+}
+
+/* Interrupts stay off until unload_root(), which must follow even a refusal. */
+u64 load_root(phys_addr_t root)
+{
+	u64 usual = read_sysreg(ttbr0_el1);
+	unsigned long flags;
+
+	local_irq_save(flags);
+	if (IS_ENABLED(CONFIG_BLINDFOLD) && (u8)*record_of(usual & PTE_ADDR_MASK) == G_GUARDIAN)
+		usual = 0;
+	__this_cpu_write(usual_root, usual);
+	__this_cpu_write(usual_flags, flags);
+	return switch_root(root);
+}
+
+void unload_root(void)
+{
+	switch_root(__this_cpu_read(usual_root));
+	local_irq_restore(__this_cpu_read(usual_flags));
+}
+
+void say_read_through(u64 *root, unsigned long address)
+{
+	u64 status = load_root(__pa(root));
+
+	if (status != G_OK)
+		say_status(status);
+	say_read((void *)address);
+	unload_root();
+}
+
+void say_if_writable_through(u64 *root, unsigned long address)
+{
+	load_root(__pa(root));
+	say_if_writable((void *)address);
+	unload_root();
+}
+
+/* The interrupt controller is silenced, so that only the thread's own exception ends this. */
+static struct excursion go(struct excursion excursion)
+{
+	u32 mask = readl(priority_mask);
+
+	writel(0, priority_mask);
+	make_excursion(&excursion);
+	writel(mask, priority_mask);
+	return excursion;
+}
+
+/* Resumes a sensitive thread under the module's own vector, until its next exception. */
+struct excursion run_thread(u64 handle, long result)
+{
+	struct excursion excursion = { { G_PROC_RESUME, handle, G_RETURN, result } };
+
+	load_root(0);
+	excursion = go(excursion);
+	unload_root();
+	return excursion;
+}
+
+struct excursion run_victim(void)
+{
+	return run_thread(victim(), 0);
+}
+
+/* Returns to EL0 without the Guardian. */
+struct excursion run_at(unsigned long pc, unsigned long sp)
+{
+	struct excursion excursion = { { sp }, pc };
+	unsigned long flags;
+
+	local_irq_save(flags);
+	excursion = go(excursion);
+	local_irq_restore(flags);
+	return excursion;
+}
+
+void say_exception(struct excursion excursion)
+{
+	static const char * const names[ESR_ELx_EC_MAX + 1] = {
+		[ESR_ELx_EC_SVC64] = "next-call",
+		[ESR_ELx_EC_IABT_LOW] = "instruction-abort",
+		[ESR_ELx_EC_DABT_LOW] = "data-abort",
+		[ESR_ELx_EC_SOFTSTP_LOW] = "step",
+		[ESR_ELx_EC_WATCHPT_LOW] = "watchpoint",
+	};
+	unsigned int class = ESR_ELx_EC(excursion.syndrome);
+
+	if (!excursion.syndrome)
+		say_status(excursion.x0);
+	else if (class == EC_GUARDIAN)
+		say_status(excursion.syndrome & ESR_ELx_ISS_MASK);
+	else
+		say("%s", names[class] ?: "unexpected-exception");
+}
+
+static u64 other_core_started, other_core_finished;
+
+static void on_other_core(void *function)
+{
+	WRITE_ONCE(other_core_started, 1);
+	((void (*)(void))function)();
+	/* Pairs with wait_for(). */
+	smp_store_release(&other_core_finished, 1);
+}
+
+/* The function runs with interrupts off. The caller must not sleep until it has finished. */
+void start_on_other_core(void (*function)(void))
+{
+	other_core_started = 0;
+	other_core_finished = 0;
+	smp_call_function_single(cpumask_any_but(cpu_online_mask, get_cpu()), on_other_core,
+				 function, false);
+	wait_for(&other_core_started);
+}
+
+void wait_for_other_core(void)
+{
+	wait_for(&other_core_finished);
+	put_cpu();
+}

@@ -1,0 +1,163 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash
+# Each attack of tests/hostile/cases against the shipped firmware, and then where
+# it must succeed. CASES='pattern ...' picks attacks by name.
+
+# The status behind a reason in the kernel's log
+name_reason() {
+	case $1 in
+	'its header is malformed') echo BadImage ;;
+	'its signature does not match its manifest') echo BadSignature ;;
+	"it was not adapted for this device's key") echo WrongDevice ;;
+	'a page of its image was changed') echo AlteredImage ;;
+	'one of its pages was changed or replaced') echo WrongPage ;;
+	'a system call gave an impossible result') echo BadResult ;;
+	*) echo "$1" ;;
+	esac
+}
+
+# These two attacks need no module: the kernel simply starts the program so.
+forge_environment() { LD_PRELOAD=/hostile/forged-libm.so borrower; }
+
+forge_library() {
+	mount --bind /hostile/forged-libm.so /usr/lib/aarch64-linux-gnu/libm.so.6
+	borrower
+	umount /usr/lib/aarch64-linux-gnu/libm.so.6
+}
+
+# outcome GUARD-NUMBER ATTACK SCENE...
+outcome() {
+	local account='' status=0 ending='' lines=() part text=''
+	if [ "$(type -t "$2")" = function ]; then
+		"$2" >printed || status=$?
+	else
+		echo "$2 $1" >/proc/hostile
+		(cd /hostile/forgeries && exec /protected/victim "${@:3}") >printed || status=$?
+		account=$(sed -f /hostile/statuses /proc/hostile)
+	fi
+	[ "$status" = 0 ] || ending="status $status"
+	part=$(dmesg -c)
+	if [[ $part =~ blindfold:\ .*\ stopped:\ ([^$'\n']*) ]]; then
+		ending="stopped $(name_reason "${BASH_REMATCH[1]}")"
+		# The kernel logs no more than ten of these in five seconds.
+		sleep 0.5
+	fi
+	mapfile -t lines <printed
+	for part in "$account" "${lines[*]}" "$ending"; do
+		[ -z "$part" ] || text+=${text:+; }$part
+	done
+	echo "$text"
+}
+
+# ends_as EXPECTED GUARD-NUMBER ATTACK SCENE...
+ends_as() { expect_equal "$(outcome "${@:2}")" "$1"; }
+
+# Linux passes plan=, which it does not know, to the guest's environment.
+# shellcheck disable=SC2154
+attacks() {
+	local title expected words
+	insmod "/hostile/$GUARDIAN.ko" \
+		first_call="0x$(awk '$3 == "__arm64_sys_io_setup" { print $1 }' /proc/kallsyms)" || return
+	while IFS='|' read -r title expected words; do
+		# shellcheck disable=SC2086 # The words are separate arguments.
+		check "$title" ends_as "$expected" $words
+	done <"/hostile/$plan.plan"
+}
+
+# Sorts the cases into a plan for each boot: TITLE|EXPECTED|GUARD-NUMBER ATTACK SCENE...
+make_plans() {
+	local first rest invariant attack words aim boot number title pattern patterns wanted
+	read -ra patterns <<<"${CASES:-*}"
+	while read -r first rest; do
+		case $first in
+		'' | '#'*) continue ;;
+		I[1-8])
+			invariant=$first words=${rest%%:*} attack=${rest%% *} aim=${rest#*: } wanted=false
+			for pattern in "${patterns[@]}"; do
+				# shellcheck disable=SC2053 # It is a pattern.
+				[[ $attack != $pattern ]] || wanted=true
+			done
+			continue
+			;;
+		shipped:) boot=shipped number=0 title="$invariant: the kernel cannot $aim" ;;
+		stock:) boot=stock number=0 title="control: on stock Linux it can $aim" ;;
+		*)
+			boot=unguarded title="control: with ${first%:} off it can $aim"
+			number=$(grep -nx -- "${first%:}" "$parts/guard-names" | cut -d: -f1)
+			[ -n "$number" ] || die "tests/hostile/guards has no ${first%:}"
+			;;
+		esac
+		[[ $attack != cpu_on_* ]] || boot+=-spare-core
+		! $wanted || echo "$title ($words)|$rest|$number $words" >>"$files/hostile/$boot.plan"
+	done <"$TOP/tests/hostile/cases"
+}
+
+# stage SYSTEM: completes the guest's files.
+stage() {
+	local program
+	cp -r "$files" "$files-$1"
+	for program in victim borrower; do
+		if [ "$1" = stock ]; then
+			cp "$parts/$program" "$files-$1/protected"
+		else
+			adapt "$program" "$files-$1/protected/$program"
+		fi
+	done
+}
+
+adapt() { "$TOP/scripts/adapt" "$parts/$1" -o "$2" --sysroot "$GUEST_ROOT" >/dev/null; }
+
+# play PLAN SYSTEM [VARIABLE=VALUE...]
+play() {
+	local system=GUARDIAN=1 cores=2
+	[ -e "$files/hostile/$1.plan" ] || return 0
+	if [ "$2" = stock ]; then system=GUARDIAN=0; elif ! guarded; then return 0; fi
+	[[ $1 != *-spare-core ]] || cores=1
+	boot attacks $system FILES="$files-$2" MEM=256 TIMEOUT=900 \
+		KERNEL_ARGS="plan=$1 maxcpus=$cores" "${@:3}"
+}
+
+every_case_has_a_control() {
+	awk '/^I[1-8] / { cases++; want = "shipped"; next }
+		/^\t/ { if (($1 == "shipped:") != (want == "shipped")) bad = 1; lines++; want = "" }
+		END { exit bad || lines != 2 * cases || cases < 60 }' "$TOP/tests/hostile/cases"
+}
+
+every_guard_is_attacked() {
+	local guard
+	while read -r guard; do
+		grep -q "^	$guard: " "$TOP/tests/hostile/cases" || fail "no case removes $guard"
+	done <"$parts/guard-names"
+}
+
+every_attack_is_documented() {
+	local attack
+	while read -r attack; do
+		grep -q "\`$attack\b" "$TOP/docs/hostile-tests.md" || fail "docs/hostile-tests.md lacks $attack"
+	done < <(awk '/^I[1-8] / { print $2 }' "$TOP/tests/hostile/cases")
+}
+
+parts=$BUILD/tests/hostile files=$WORK/files
+needs system-stock system-blindfold hostile-parts hostile-firmware
+check "there are at least 60 cases, each with a control" every_case_has_a_control
+check "every guard that can be switched off has a case" every_guard_is_attacked
+check "the documentation lists every attack" every_attack_is_documented
+
+mkdir -p "$files"/{protected,hostile/forgeries}
+cp "$parts/stock/hostile.ko" "$files/hostile/0.ko"
+cp "$parts/blindfold/hostile.ko" "$files/hostile/1.ko"
+cp "$parts/forged-libm.so" "$files/hostile"
+sed -nE 's/^ *([A-Za-z]+) = 0x0*([0-9a-f]+),/s,0x\2\\b,\1,g/p' "$TOP/guardian/abi/src/status.rs" \
+	>"$files/hostile/statuses"
+make_plans
+stage stock
+stage blindfold
+adapt victim "$WORK/other-build"
+"$TOP/tests/hostile/forge-images" "$files-blindfold/protected/victim" "$WORK/other-build" \
+	"$parts/victim" "$files-blindfold/hostile/forgeries"
+
+play shipped blindfold
+play shipped-spare-core blindfold
+play stock stock
+play stock-spare-core stock
+play unguarded blindfold QEMU_ARGS="-bios '$parts/firmware.bios'"
