@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! Seeded random runs. Each seed boots a machine, and mixes what programs do, what an honest
+//! kernel does and what a hostile one tries. The oracle panics if an invariant breaks.
+
+mod dice;
+mod hostile;
+mod programs;
+
+use crate::image::{STRANGER, VICTIM};
+use crate::kernel::*;
+use crate::linux::{SIGUSR1, SIGUSR2};
+use crate::{CORES, Config, PAGE, RAM, Result, Statistics, System};
+use blindfold_abi::call::Counter;
+use blindfold_abi::status::{Class, Status};
+use blindfold_core::ROOM;
+use dice::Dice;
+
+/// How many things are done on one machine.
+const ACTIONS: usize = 4000;
+const MAX_PROCESSES: usize = 4;
+/// With fewer free frames than this, an action could run out half way.
+const LOW_MEMORY: usize = 40;
+
+struct Driver {
+    system: System,
+    dice: Dice,
+    /// Out of 100 actions, how many are hostile. With none, no process may be stopped.
+    hostility: u64,
+    /// Every page that went to swap, and every ledger node, for the kernel to replay.
+    old_pages: Vec<Sealed>,
+    old_nodes: Vec<(u64, Box<blindfold_abi::Page>)>,
+    /// Frames that hold what a process once had at a page: root, page and frame.
+    old_copies: Vec<(u64, u64, u64)>,
+    /// The roots of ordinary processes.
+    ordinary: Vec<u64>,
+    /// How many threads have been asked for. Each gets a stack of its own.
+    stacks: u64,
+}
+
+/// Runs one seed. With `trace`, prints each entry to the Guardian.
+pub fn run(seed: u64, trace: bool) -> Statistics {
+    let mut dice = Dice::new(seed);
+    let config = Config {
+        frames: if dice.one_in(32) { 1024 } else { 256 },
+        trapped_return: dice.one_in(4),
+        entropy: true,
+    };
+    let mut driver = Driver {
+        system: System::new(config),
+        hostility: dice.pick(&[0, 3, 10, 30]),
+        dice,
+        old_pages: Vec::new(),
+        old_nodes: Vec::new(),
+        old_copies: Vec::new(),
+        ordinary: Vec::new(),
+        stacks: 0,
+    };
+    driver.system.trace = trace;
+    for _ in 0..ACTIONS {
+        if driver.system.free_frames() < LOW_MEMORY {
+            break;
+        }
+        driver.act();
+    }
+    if driver.hostility == 0 {
+        driver.check_nothing_leaks();
+    }
+    driver.system.statistics
+}
+
+impl Driver {
+    fn act(&mut self) {
+        self.system.kernel_core = self.dice.below(CORES as u64) as usize;
+        if self.dice.one_in(16) {
+            self.system.squeeze = Some(self.dice.pick(&[0, ROOM - 1, ROOM]));
+        }
+        let (steps, core) = (self.system.statistics.steps, self.core());
+        if self.dice.below(100) < self.hostility {
+            _ = self.attack();
+        } else if self.dice.one_in(8) {
+            let managed = self.manage();
+            self.judge(managed);
+        } else if self.system.running(core).is_some() {
+            self.execute(core);
+        } else {
+            self.schedule(core);
+        }
+        if self.system.statistics.steps == steps {
+            self.system.check();
+        }
+    }
+
+    fn judge(&self, result: Result) {
+        // A thread that has exited is reported as `BadThread`.
+        if let Err(status) = result.or_else(|it| (it == Status::BadThread).then_some(()).ok_or(it))
+        {
+            let is_fair = matches!(status.class(), Class::Need | Class::Answer);
+            assert!(is_fair || self.hostility != 0, "an honest kernel got {status:?}");
+        }
+    }
+
+    fn core(&mut self) -> usize {
+        self.dice.below(CORES as u64) as usize
+    }
+
+    fn thread(&mut self) -> Result<u64> {
+        self.dice.among(self.system.kernel.tasks.keys().copied()).ok_or(Status::Nothing)
+    }
+
+    fn root(&mut self) -> Result<u64> {
+        self.dice.among(self.system.kernel.spaces.keys().copied()).ok_or(Status::Nothing)
+    }
+
+    /// A page that programs often have.
+    fn page(&mut self) -> u64 {
+        match self.dice.below(16) {
+            0 => self.dice.pick(&[BASE, TIME_PAGE, STACK, STACK - PAGE]),
+            1 | 2 => SCRATCH + self.dice.below(2) * PAGE,
+            3 => BREAK + self.dice.below(3) * PAGE,
+            _ => self.arena_page(),
+        }
+    }
+
+    fn arena_page(&mut self) -> u64 {
+        ARENA + self.dice.below(12) * PAGE
+    }
+
+    /// Any frame, but mostly one that has been in use.
+    fn frame(&mut self) -> u64 {
+        let frames = self.system.board().ram.frames();
+        let (root, page) = (self.root(), self.page());
+        let mapped = root.ok().and_then(|root| self.system.frame_at(root, page));
+        match mapped.filter(|&frame| self.system.board().ram.holds(frame)) {
+            Some(frame) if self.dice.one_in(2) => frame,
+            _ if self.dice.one_in(4) => RAM + self.dice.below(frames) * PAGE,
+            _ => RAM + self.dice.below(112) * PAGE,
+        }
+    }
+
+    /// Gives an idle core some work.
+    fn schedule(&mut self, core: usize) {
+        let Ok(thread) = self.thread() else { return self.start() };
+        if self.system.core_of(thread).is_some() && !self.dice.one_in(16) {
+            return;
+        }
+        self.system.pause(thread);
+        let root = self.system.root(thread);
+        let mut result = self.system.serve(thread);
+        // Other threads get to run between the kernel's work and the return.
+        if result.is_ok() && !self.dice.one_in(4) {
+            if self.dice.one_in(12) {
+                let signal = self.dice.pick(&[SIGUSR1, SIGUSR2]);
+                let sent = self.system.signal(thread, signal, 0, 0);
+                self.judge(sent.map(drop));
+            }
+            result = self.system.run_on(core, thread);
+        }
+        self.judge(result);
+        let is_over = |status: Status| matches!(status.class(), Class::Stop | Class::Refusal);
+        if result.is_err_and(is_over) && self.system.task(thread).is_ok() {
+            _ = self.system.kill(root);
+        }
+    }
+
+    fn start(&mut self) {
+        let image = if self.hostility != 0 && self.dice.one_in(3) { &STRANGER } else { &VICTIM };
+        let started = self.system.start(image);
+        self.judge(started.map(drop));
+    }
+
+    /// What an honest kernel and the hardware do unasked.
+    fn manage(&mut self) -> Result {
+        let (root, page, frame) = (self.root()?, self.page(), self.frame());
+        match self.dice.below(64) {
+            0 if self.dice.one_in(4) => self.system.kill(root)?,
+            1 if self.system.kernel.spaces.len() < 2 => self.start(),
+            2 => self.system.reclaim_spares()?,
+            3..=4 => {
+                for page in crate::pages(ARENA + 8 * PAGE, 16 * PAGE) {
+                    self.system.unmap(root, page)?;
+                }
+                self.old_nodes.push(self.system.evict_node(root)?);
+            }
+            5..=12 => self.old_pages.push(self.system.swap_out(root, page)?),
+            13..=20 => drop(self.system.migrate(root, page)?),
+            21..=26 => self.system.unmap(root, page)?,
+            27..=34 => self.system.board().ram.evict(frame),
+            35..=42 => self.system.speculate(page),
+            43..=48 => self.system.speculate(linear(frame)),
+            _ => {
+                let core = self.core();
+                self.system.interrupt(core);
+            }
+        }
+        Ok(())
+    }
+
+    fn check_nothing_leaks(&mut self) {
+        while let Ok(root) = self.root() {
+            self.system.kill(root).expect("an honest kernel can end a process");
+        }
+        use Counter::*;
+        for counter in [Processes, Threads, ClearFrames, EvictedNodes] {
+            assert!(self.system.count(counter) == 0, "{counter:?} leaked");
+        }
+    }
+}

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! Small signed images, with real cryptography.
+
+use crate::{PAGE, secret};
+use blindfold_abi::Page;
+use blindfold_abi::image::{CIPHER_CHACHA20, MAGIC, Manifest, VERSION};
+use blindfold_crypto::{DeviceKey, PageKey, Random, Signer, digest};
+use std::sync::LazyLock;
+use zerocopy::IntoBytes;
+
+/// The model machine's private key.
+pub const DEVICE_SECRET: [u8; 32] = [7; 32];
+/// Pages in each image. The first is its start-up page.
+pub const PAGES: u64 = 8;
+/// Writable pages after the start-up page.
+pub const SCRATCH_PAGES: u64 = 2;
+/// Where page 0 lies in the file.
+pub const PAGES_OFFSET: u64 = PAGE;
+/// Where a process starts, from page 0.
+pub const ENTRY: u64 = 0x40;
+/// Where its signal handlers return to.
+pub const SIGNAL_RETURN: u64 = 0x80;
+
+/// An adapted program.
+pub struct Image {
+    /// The manifest, the wrapped key, the signature and the digests.
+    pub header: Vec<u8>,
+    /// Its pages, as the file has them.
+    pub stored: Vec<Page>,
+    /// Its pages, as the program sees them.
+    pub clear: Vec<Page>,
+}
+
+/// A program with secrets. The oracle follows all that its processes do.
+pub static VICTIM: LazyLock<Image> = LazyLock::new(|| Image::new(1, &DEVICE_SECRET, secret));
+
+/// Another signer's program. It has no secrets, and may make any system call.
+pub static STRANGER: LazyLock<Image> = LazyLock::new(|| Image::new(2, &DEVICE_SECRET, |it| it));
+
+impl Image {
+    /// An image for one device. Each word of an encrypted page is `word` of its position.
+    pub fn new(signer: u8, device_secret: &[u8; 32], word: fn(u64) -> u64) -> Self {
+        let mut random = Random::new([signer; 32]);
+        let (key, signer) = (PageKey::generate(&mut random), Signer::new(&[signer; 32]));
+        let mut clear = vec![[0x1f; PAGE as usize]; PAGES as usize];
+        for (position, bytes) in (0..).zip(clear[1..].as_flattened_mut().chunks_mut(8)) {
+            bytes.copy_from_slice(&word(position).to_le_bytes());
+        }
+        let mut stored = clear.clone();
+        (1..).zip(&mut stored[1..]).for_each(|(index, page)| key.apply(index, page));
+        let digests: Vec<u8> = stored.iter().flat_map(|page| digest(page)).collect();
+        let manifest = Manifest {
+            magic: MAGIC,
+            version: VERSION.into(),
+            cipher: CIPHER_CHACHA20.into(),
+            signer: signer.public(),
+            root: digest(&digests),
+            pages_offset: PAGES_OFFSET.into(),
+            pages: (PAGES as u32).into(),
+            startup_pages: 1.into(),
+            scratch_pages: (SCRATCH_PAGES as u32).into(),
+            entry: (ENTRY as u32).into(),
+            signal_return: (SIGNAL_RETURN as u32).into(),
+            devices: 1.into(),
+        };
+        let device = DeviceKey::new(device_secret).public();
+        let wrapped = key.wrap(&manifest, &device, &mut random).expect("the key is sound");
+        let body = [manifest.as_bytes(), wrapped.as_bytes()].concat();
+        Self { header: [&body[..], &signer.sign(&body), &digests].concat(), stored, clear }
+    }
+}

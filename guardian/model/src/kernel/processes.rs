@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! Starting, running, signalling, forking and ending sensitive processes.
+
+use super::paging::{Mapping, Place, Source, Space};
+use super::*;
+use crate::image::{Image, SCRATCH_PAGES};
+use crate::linux::*;
+
+/// How much of a stack the kernel will page in.
+const STACK_LIMIT: u64 = 64 * PAGE;
+
+pub struct Task {
+    pub root: u64,
+    /// The exception that has not been served yet.
+    pub trap: Option<Trap>,
+    /// How its system call is to end.
+    pub answer: (Resume, u64),
+}
+
+impl System {
+    /// An honest request to start a process.
+    pub fn request(root: u64, header: &[u8]) -> Create {
+        Create {
+            root,
+            header: linear(BUFFER) + size_of::<Create>() as u64,
+            header_length: header.len() as u64,
+            base: BASE,
+            stack: STACK + 0x100,
+            stack_end: STACK + PAGE,
+            time_page: TIME_PAGE,
+            blocked: 0,
+            ignored: 0,
+        }
+    }
+
+    /// Starts a program, and returns its thread.
+    pub fn start(&mut self, image: &'static Image) -> Result<u64> {
+        let root = self.allocate()?;
+        self.create(image, Self::request(root, &image.header), &image.header)
+    }
+
+    /// The same, with any request and header.
+    pub fn create(&mut self, image: &'static Image, request: Create, header: &[u8]) -> Result<u64> {
+        let buffer = self.pass(&[request.as_bytes(), header].concat());
+        let thread = self.insist(request.root, Call::ProcCreate, &[buffer])?;
+        let mut space =
+            Space { image, pages: BTreeMap::new(), program_break: BREAK, nodes: BTreeMap::new() };
+        let data = PROT_READ | PROT_WRITE;
+        space.add(BASE, PAGE, &Mapping::new(Source::Image(0), PROT_READ | PROT_EXEC));
+        space.add(SCRATCH, SCRATCH_PAGES * PAGE, &Mapping::new(Source::Zeros, data));
+        space.add(TIME_PAGE, PAGE, &Mapping::new(Source::Shared, PROT_READ));
+        space.add(STACK - STACK_LIMIT, STACK_LIMIT, &Mapping::new(Source::Zeros, data));
+        space.add(STACK, PAGE, &Mapping::new(Source::Shared, data));
+        self.kernel.spaces.insert(request.root, space);
+        self.add_task(thread, request.root);
+        Ok(thread)
+    }
+
+    pub(crate) fn add_task(&mut self, thread: u64, root: u64) {
+        self.kernel.tasks.insert(thread, Task { root, trap: None, answer: (Resume::Return, 0) });
+    }
+
+    pub(crate) fn task(&mut self, thread: u64) -> Result<&mut Task> {
+        self.kernel.tasks.get_mut(&thread).ok_or(Status::BadThread)
+    }
+
+    /// The root of a thread's process.
+    pub fn root(&self, thread: u64) -> u64 {
+        self.kernel.tasks[&thread].root
+    }
+
+    /// Interrupts a thread, if it is running.
+    pub fn pause(&mut self, thread: u64) {
+        if let Some(core) = self.core_of(thread) {
+            self.interrupt(core);
+        }
+    }
+
+    /// Deals with a thread's exception, without resuming it. An error is what ends the process,
+    /// or what Linux would raise a signal for.
+    pub fn serve(&mut self, thread: u64) -> Result {
+        let task = self.task(thread)?;
+        let root = task.root;
+        match task.trap.take() {
+            Some(Trap::Call(number, arguments)) => {
+                let result = self.system_call(thread, number, arguments)?;
+                self.task(thread)?.answer = (Resume::Return, result);
+                Ok(())
+            }
+            Some(Trap::Fault(page, write)) => self.fault_in(root, page, write),
+            Some(Trap::Guardian(status, detail, again)) => {
+                if again {
+                    task.answer = (Resume::Restart, 0);
+                }
+                if status == Status::Busy { Ok(()) } else { self.supply(root, status, detail) }
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Has the thread's system call end with this result, in place of serving it.
+    pub fn answer(&mut self, thread: u64, result: u64) {
+        let task = self.task(thread).expect("the thread exists");
+        (task.trap, task.answer) = (None, (Resume::Return, result));
+    }
+
+    /// Answers a thread's system call, and returns what the thread then finds in `x0`.
+    pub fn finish(&mut self, thread: u64, result: u64) -> Result<u64> {
+        self.answer(thread, result);
+        self.run(thread).map(|core| self.registers[core].x[0])
+    }
+
+    /// Serves and resumes a thread until it runs on this core.
+    pub fn run_on(&mut self, core: usize, thread: u64) -> Result {
+        const MAX_NEEDS: usize = 12;
+        self.pause(thread);
+        for _ in 0..MAX_NEEDS {
+            self.serve(thread)?;
+            let (how, result) = self.task(thread)?.answer;
+            if self.resume(core, thread, how, result)?.is_none() {
+                return Ok(());
+            }
+        }
+        Err(Status::Busy)
+    }
+
+    /// Makes sure that a thread runs, and returns its core.
+    pub fn run(&mut self, thread: u64) -> Result<usize> {
+        if let Some(core) = self.core_of(thread) {
+            return Ok(core);
+        }
+        let core = (1..CORES).find(|&core| self.running(core).is_none()).unwrap_or(1);
+        self.run_on(core, thread).map(|()| core)
+    }
+
+    /// Has a thread enter its handler when it is next resumed, which must be the next step.
+    pub fn signal(&mut self, thread: u64, signal: u64, code: i32, address: u64) -> Result<u64> {
+        self.pause(thread);
+        let Task { root, answer: (how, result), .. } = *self.task(thread)?;
+        let info = [signal, u64::from(code as u32), address, 0, 0, 0];
+        // Paging may use the start of the buffer.
+        let buffer = linear(BUFFER) + PAGE / 2;
+        self.poke(buffer, info.as_bytes());
+        let mask = self.insist(root, Call::ProcSignal, &[thread, how as u64, result, buffer])?;
+        self.task(thread)?.trap = None;
+        Ok(mask)
+    }
+
+    /// Makes the child that a thread has asked for.
+    pub fn make_child(&mut self, thread: u64, shares_memory: bool) -> Result<u64> {
+        let parent = self.task(thread)?.root;
+        let root = if shares_memory { 0 } else { self.copy_space(parent)? };
+        let child = self.insist(parent, Call::Fork, &[thread, root])?;
+        self.add_task(child, if shares_memory { parent } else { root });
+        Ok(child)
+    }
+
+    fn copy_space(&mut self, parent: u64) -> Result<u64> {
+        let root = self.allocate()?;
+        let Space { image, ref pages, program_break, .. } = *self.space(parent)?;
+        let mut pages = pages.clone();
+        pages.retain(|_, mapping| !mapping.skip_on_fork);
+        for (&page, mapping) in &mut pages {
+            if mapping.wipe_on_fork {
+                mapping.place = Place::Nowhere;
+            }
+            if let Place::Frame(frame) = mapping.place {
+                self.kernel.users[ram::index(frame)] += 1;
+                self.map(parent, page, frame | USER_PAGE | READ_ONLY)?;
+                self.map(root, page, frame | USER_PAGE | READ_ONLY)?;
+            }
+        }
+        self.kernel
+            .spaces
+            .insert(root, Space { image, pages, program_break, nodes: BTreeMap::new() });
+        Ok(root)
+    }
+
+    /// Ends a thread, and its process if it was the last.
+    pub fn end_thread(&mut self, thread: u64, how: Exit) -> Result {
+        let root = self.task(thread)?.root;
+        self.kernel.tasks.remove(&thread);
+        self.insist(root, Call::ThreadExit, &[thread, how as u64])?;
+        self.call(Call::ThreadExit, &[thread, Exit::Forget as u64])?;
+        if self.threads_of(root).is_empty() { self.free_space(root) } else { Ok(()) }
+    }
+
+    fn threads_of(&self, root: u64) -> Vec<u64> {
+        let tasks = self.kernel.tasks.iter();
+        tasks.filter(|(_, task)| task.root == root).map(|(&thread, _)| thread).collect()
+    }
+
+    /// Ends a process, and frees all that it had.
+    pub fn kill(&mut self, root: u64) -> Result {
+        let threads = self.threads_of(root);
+        threads.iter().for_each(|&thread| self.pause(thread));
+        let ended = threads.iter().map(|&thread| self.end_thread(thread, Exit::Process));
+        ended.fold(Ok(()), Result::and).and(self.free_space(root))
+    }
+
+    fn free_space(&mut self, root: u64) -> Result {
+        let Some(space) = self.kernel.spaces.remove(&root) else { return Ok(()) };
+        let tables = self.tables(root);
+        self.call(Call::FreeVma, &[root])?;
+        let frames = space.pages.into_values().filter_map(|mapping| match mapping.place {
+            Place::Frame(frame) => Some(frame),
+            _ => None,
+        });
+        frames.chain(tables).try_for_each(|frame| self.free(frame))
+    }
+}

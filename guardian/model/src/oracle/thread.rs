@@ -1,0 +1,323 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! What the kernel learns from a thread, and where that thread goes on (I6 and I7).
+
+use super::Oracle;
+use crate::image::{ENTRY, SIGNAL_RETURN};
+use crate::kernel::VECTOR;
+use crate::linux::*;
+use crate::system::{EL1, IRQ, SYNCHRONOUS};
+use crate::{Board, Context, PAGE, Trap, is_secret, mmu, page_of};
+use blindfold_abi::call::{Create, Exit, TRAMPOLINE};
+use blindfold_core::Reg;
+use std::ops::Range;
+
+/// The size of `struct rt_sigframe`, and of the frame record above it.
+const SIGNAL_FRAME: u64 = 4688 + 16;
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Running,
+    Paused,
+    /// Its call has not reached the kernel.
+    Asking,
+    Calling,
+    Ended,
+}
+
+#[derive(Clone)]
+pub struct Thread {
+    pub root: u64,
+    state: State,
+    /// As it was when it stopped.
+    context: Context,
+    /// What the kernel may read, and whether that is the process's own memory.
+    readable: (Range<u64>, bool),
+    child: Option<u64>,
+    child_has_run: bool,
+    parent: Option<u64>,
+    blocked: u64,
+    /// The context and the mask that each running handler will return to.
+    pub interrupted: Vec<(Context, u64)>,
+}
+
+impl Thread {
+    pub fn first(create: &Create) -> Self {
+        let mut context =
+            Context { pc: create.base + ENTRY, sp: page_of(create.stack), ..Context::default() };
+        let x = [create.base, create.stack, create.stack_end, create.time_page];
+        context.registers.x[..4].copy_from_slice(&x);
+        Self {
+            root: create.root,
+            state: State::Paused,
+            context,
+            readable: (0..0, false),
+            child: None,
+            child_has_run: false,
+            parent: None,
+            blocked: create.blocked,
+            interrupted: Vec::new(),
+        }
+    }
+
+    fn request(&self) -> (u64, [u64; 6]) {
+        let x = &self.context.registers.x;
+        (x[8], *x.first_chunk().expect("there are 31"))
+    }
+
+    /// The bytes that its system call fills.
+    fn output(&self) -> Range<u64> {
+        match (self.state, self.request()) {
+            (State::Calling, (READ, [_, start, length, ..]))
+            | (State::Asking, (GETRANDOM, [start, length, ..])) => start..start + length,
+            (State::Calling, (CLONE, [flags, _, id, ..])) if flags & CLONE_PARENT_SETTID != 0 => {
+                id..id + 4
+            }
+            _ => 0..0,
+        }
+    }
+}
+
+/// How many arguments a call has, by its manual page.
+fn arity(number: u64) -> usize {
+    match number {
+        GETPID | RT_SIGRETURN => 0,
+        EXIT | BRK => 1,
+        MUNMAP => 2,
+        READ | WRITE | MPROTECT | MADVISE => 3,
+        RT_SIGACTION | RT_SIGPROCMASK => 4,
+        CLONE | MREMAP => 5,
+        MMAP => 6,
+        _ => unimplemented!("only a stranger may make call {number}"),
+    }
+}
+
+impl Oracle {
+    fn thread(&mut self, handle: u64) -> &mut Thread {
+        self.threads.get_mut(&handle).expect("I7: a call succeeded for no thread")
+    }
+
+    pub(super) fn add_thread(&mut self, handle: u64, thread: Thread) {
+        assert!(self.threads.insert(handle, thread).is_none(), "I7: two threads have one handle");
+    }
+
+    /// A thread takes an exception.
+    pub fn stopped(&mut self, handle: u64, context: &Context, is_call: bool) {
+        *self.running.iter_mut().find(|it| **it == Some(handle)).expect("it runs") = None;
+        let thread = self.thread(handle);
+        thread.context = *context;
+        thread.state = if is_call { State::Asking } else { State::Paused };
+    }
+
+    /// The kernel gets an exception for a thread.
+    pub fn kernel_entered(
+        &mut self,
+        board: &Board,
+        core: usize,
+        handle: u64,
+        seen: &Context,
+        trap: Trap,
+    ) {
+        let state = &board.cores[core];
+        let pc = VECTOR + if trap == Trap::Interrupt { IRQ } else { SYNCHRONOUS };
+        let mut scrubbed = Context { pc, pstate: EL1, ..Context::default() };
+        if let Trap::Call(number, arguments) = trap {
+            scrubbed.registers.x[..6].copy_from_slice(&arguments);
+            scrubbed.registers.x[8] = number;
+        }
+        assert!(*seen == scrubbed, "I6: the kernel gets registers with {trap:?}");
+        let is_bare = [TRAMPOLINE, TRAMPOLINE - 4].contains(&state[Reg::ElrEl1])
+            && state[Reg::SpsrEl1] == 0
+            && state[Reg::EsrEl1] >> 32 == 0
+            && (matches!(trap, Trap::Guardian(..)) || state[Reg::FarEl1].is_multiple_of(PAGE));
+        assert!(is_bare, "I6: the exception's own registers say more than {trap:?}");
+
+        self.adopt_output(board, handle);
+        match trap {
+            Trap::Guardian(status, address, _) => self.told(Some(handle), status, address),
+            Trap::Call(RESTART_SYSCALL, arguments) => assert!(arguments == [0; 6], "I6: a leak"),
+            Trap::Call(number, arguments) => self.forwarded(handle, number, arguments),
+            _ => {}
+        }
+    }
+
+    fn forwarded(&mut self, handle: u64, number: u64, shown: [u64; 6]) {
+        let tracked = self.is_tracked(handle);
+        let thread = self.thread(handle);
+        let (asked, arguments @ [_, buffer, length, ..]) = thread.request();
+        assert!(thread.state == State::Asking, "I6: the kernel gets a call that was not made");
+        thread.state = State::Calling;
+        if !tracked {
+            return;
+        }
+        let mut unused = shown[arity(asked)..].iter().skip((asked == RT_SIGRETURN).into());
+        let is_bare = unused.all(|&it| it == 0) && !shown.into_iter().any(is_secret);
+        assert!(number == asked && is_bare, "I6: call {asked} shows {shown:x?}");
+        match number {
+            WRITE => thread.readable = (buffer..buffer + length, true),
+            RT_SIGRETURN => {
+                let (context, blocked) = thread.interrupted.pop().expect("it is in a handler");
+                thread.context = Context { tls: thread.context.tls, ..context };
+                thread.blocked = blocked;
+                thread.state = State::Paused;
+            }
+            // The kernel is only told of these.
+            RT_SIGACTION | RT_SIGPROCMASK => {
+                thread.readable = (buffer..buffer + 32, false);
+                (thread.context.registers.x[0], thread.state) = (0, State::Paused);
+                self.returned(handle, (number, arguments), 0);
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn adopt_output(&mut self, board: &Board, handle: u64) {
+        let Some(thread) = self.threads.get(&handle) else { return };
+        let space = self.spaces.get_mut(&thread.root).expect("a thread has a space");
+        if space.tracked {
+            space.adopt(board, thread.root, &thread.output());
+        }
+    }
+
+    /// The kernel has moved bytes for a thread.
+    pub(super) fn moved(&mut self, handle: u64, is_read: bool, start: u64, length: u64) {
+        if !self.is_tracked(handle) {
+            return;
+        }
+        let (thread, start) = (&self.threads[&handle], start & u64::MAX >> 8);
+        let (granted, is_own) =
+            if is_read { thread.readable.clone() } else { (thread.output(), false) };
+        let within = granted.start <= start && start + length <= granted.end;
+        assert!(within, "I6: {length} bytes moved at {start:#x}, with a grant of {granted:x?}");
+        let space = &self.spaces[&thread.root];
+        for (address, &byte) in (start..).zip(&self.received).filter(|_| is_own) {
+            assert!(space.byte(address).is_none_or(|it| it == byte), "I6: other bytes were read");
+        }
+    }
+
+    /// A thread runs.
+    pub fn continued(&mut self, board: &Board, core: usize, handle: u64, now: &Context) {
+        assert!(now.pstate & !(0xf << 28) == 0, "I7: a thread has PSTATE {:#x}", now.pstate);
+        assert!(!self.space_of(handle).stopped, "I7: a process runs after it was stopped");
+        self.adopt_output(board, handle);
+        self.settle(handle, now);
+        self.thread(handle).state = State::Running;
+        self.running[core] = Some(handle);
+    }
+
+    /// Checks that a thread may go on with this context, and ends its system call accordingly.
+    fn settle(&mut self, handle: u64, now: &Context) {
+        let tracked = self.is_tracked(handle);
+        let thread = self.thread(handle);
+        let (state, request) = (thread.state, thread.request());
+        assert!(!matches!(state, State::Running | State::Ended), "I7: a thread runs twice");
+        (thread.state, thread.readable) = (State::Paused, (0..0, false));
+        let (mut expected, parent) = (thread.context, thread.parent.take());
+        if let Some(parent) = parent.and_then(|parent| self.threads.get_mut(&parent)) {
+            parent.child_has_run |= parent.child == Some(handle);
+        }
+        if !tracked {
+            return;
+        }
+        let is_restart = now.pc != expected.pc;
+        if state != State::Paused {
+            let result = now.registers.x[0];
+            if is_restart {
+                expected.pc -= 4;
+            } else {
+                expected.registers.x[0] = result;
+                let is_excused = state == State::Calling || result == EFAULT || !is_error(result);
+                let must_work = matches!(request.0, RT_SIGACTION | RT_SIGPROCMASK | GETRANDOM);
+                assert!(is_excused || !must_work, "I7: the kernel failed call {}", request.0);
+                self.returned(handle, request, result);
+            }
+            if request.0 == CLONE {
+                self.cloned(handle, request.1[0], !is_restart && !is_error(result));
+            }
+        }
+        assert!(*now == expected, "I7: a thread has other registers, at {:#x}", now.pc);
+    }
+
+    fn returned(&mut self, handle: u64, (number, arguments): (u64, [u64; 6]), result: u64) {
+        let [first, pointer, count, ..] = arguments;
+        let space = self.space_of(handle);
+        match number {
+            READ | WRITE => assert!(is_error(result) || result <= count, "I6: a count too large"),
+            EXIT | RT_SIGRETURN => panic!("I7: call {number} returned"),
+            CLONE => assert!(result != 0, "I7: a parent is told that it is the child"),
+            RT_SIGACTION if result == 0 => drop(space.handlers.insert(first, space.word(pointer))),
+            RT_SIGPROCMASK if result == 0 => self.thread(handle).blocked = space.word(pointer),
+            _ => space.apply(number, arguments, result),
+        }
+    }
+
+    fn cloned(&mut self, handle: u64, flags: u64, succeeded: bool) {
+        let thread = self.thread(handle);
+        let (child, has_run) = (thread.child.take(), std::mem::take(&mut thread.child_has_run));
+        let agrees = if succeeded { child.is_some() } else { !has_run };
+        assert!(agrees, "I7: a parent is told the wrong thing of its child");
+        if let Some(child) = child.filter(|_| !succeeded || flags & CLONE_VFORK != 0) {
+            assert!(!self.running.contains(&Some(child)), "I7: two threads run on one stack");
+            self.threads.entry(child).and_modify(|child| child.state = State::Ended);
+        }
+    }
+
+    pub(super) fn forked(&mut self, handle: u64, root: u64, child_handle: u64) {
+        let tracked = self.is_tracked(handle);
+        let parent = self.thread(handle);
+        let (number, [flags, stack, ..]) = parent.request();
+        let asked =
+            number == CLONE && parent.child.is_none() && (flags & CLONE_VM != 0) == (root == 0);
+        assert!(
+            parent.state == State::Calling && (asked || !tracked),
+            "I7: a child is unasked for"
+        );
+        let mut child = Thread { state: State::Paused, parent: Some(handle), ..parent.clone() };
+        parent.child = Some(child_handle);
+        child.context.registers.x[0] = 0;
+        if stack != 0 {
+            (child.context.sp, child.interrupted) = (stack, Vec::new());
+        }
+        if root != 0 {
+            child.root = root;
+            let space = self.space_of(handle).for_child();
+            self.add_space(root, space);
+        }
+        self.add_thread(child_handle, child);
+    }
+
+    pub(super) fn exited(&mut self, handle: u64, how: u64) {
+        assert!(!self.running.contains(&Some(handle)), "I7: a running thread was ended");
+        self.space_of(handle).stopped |= how == Exit::Process as u64;
+        let thread = self.thread(handle);
+        (thread.state, thread.readable) = (State::Ended, (0..0, false));
+    }
+
+    /// The Guardian has written a signal frame. That says how the thread's call ended.
+    pub(super) fn signalled(&mut self, board: &Board, handle: u64, number: Option<Vec<u8>>) {
+        let space = self.space_of(handle);
+        if !space.tracked {
+            return self.settle(handle, &Context::default());
+        }
+        let signal = u64::from(number.expect("I8: the siginfo was not readable")[0]);
+        let (handler, stub) = (space.handlers.get(&signal).copied(), space.base + SIGNAL_RETURN);
+        let thread = self.thread(handle);
+        let (root, mut context) = (thread.root, thread.context);
+        let frame = (context.sp & !15) - SIGNAL_FRAME;
+        let saved = |offset| {
+            let leaf = mmu::walk(&board.ram, root, frame + offset).expect("I7: no signal frame");
+            board.ram.read(leaf.output(frame + offset))
+        };
+        (context.registers.x[0], context.pc) = (saved(FRAME_X0), saved(FRAME_PC));
+        self.settle(handle, &context);
+
+        let thread = self.thread(handle);
+        let wanted = handler.filter(|&it| it > 1 && thread.blocked >> (signal - 1) & 1 == 0);
+        thread.interrupted.push((context, thread.blocked));
+        thread.blocked |= 1 << (signal - 1);
+        (context.sp, context.pc) = (frame, wanted.expect("I7: the thread did not want the signal"));
+        let x = &mut context.registers.x;
+        x[..3].copy_from_slice(&[signal, frame, frame + FRAME_CONTEXT]);
+        (x[29], x[30]) = (frame + SIGNAL_FRAME - 16, stub);
+        thread.context = context;
+    }
+}

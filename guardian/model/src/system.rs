@@ -1,0 +1,394 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! The whole machine, and what EL1 can do on it. Every way into the Guardian is here or in
+//! `program`, and each tells the oracle.
+
+use crate::image::DEVICE_SECRET;
+use crate::kernel::{Kernel, VECTOR};
+use crate::mmu::Access;
+use crate::oracle::Oracle;
+use crate::{Board, CORES, Result, Statistics, heap};
+use blindfold_abi::call::{Call, Counter, EC_GUARDIAN, Resume, SECURE_VECTOR, TRAMPOLINE};
+use blindfold_abi::status::Status;
+use blindfold_core::{Guardian, Outcome, Reg, Registers};
+
+pub(crate) const EC_SVC: u64 = 0x15;
+const EC_SMC: u64 = 0x17;
+const EC_SYSTEM_REGISTER: u64 = 0x18;
+pub(crate) const EC_INSTRUCTION_ABORT: u64 = 0x20;
+pub(crate) const EC_DATA_ABORT: u64 = 0x24;
+pub(crate) const ISS_WRITE: u64 = 1 << 6;
+pub(crate) const SYNCHRONOUS: u64 = 0x400;
+pub(crate) const IRQ: u64 = 0x480;
+pub(crate) const EL1: u64 = 0x3c5;
+const EL2: u64 = 0x3c9;
+pub(crate) const HCR_TVM: u64 = 1 << 26;
+const HCR_TID2: u64 = 1 << 17;
+/// The address of the kernel's instruction that enters the Guardian.
+const KERNEL_PC: u64 = VECTOR + 0x1000;
+
+/// How a machine is built.
+#[derive(Clone, Copy)]
+pub struct Config {
+    /// Frames of RAM. With 1,024, the upper half is kept for a huge page.
+    pub frames: usize,
+    /// Whether threads resume through the trampoline.
+    pub trapped_return: bool,
+    /// Whether the firmware has a random seed.
+    pub entropy: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { frames: 256, trapped_return: false, entropy: true }
+    }
+}
+
+/// All that a program can see of its core.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct Context {
+    pub registers: Registers,
+    pub sp: u64,
+    pub pc: u64,
+    pub tls: u64,
+    pub pstate: u64,
+}
+
+/// An exception of a sensitive thread, as the kernel sees it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trap {
+    /// An interrupt.
+    Interrupt,
+    /// A system call, with `x0` to `x5`.
+    Call(u64, [u64; 6]),
+    /// A fault on a page, and whether it is for a write.
+    Fault(u64, bool),
+    /// The Guardian's status and its address, and whether a system call has to be made again.
+    Guardian(Status, u64, bool),
+    /// Another class of exception.
+    Other(u64),
+}
+
+/// A machine with the Guardian, a kernel and an oracle.
+pub struct System {
+    pub(crate) guardian: Guardian<Board>,
+    pub(crate) registers: [Registers; CORES],
+    pub(crate) oracle: Oracle,
+    pub(crate) kernel: Kernel,
+    pub(crate) config: Config,
+    pub(crate) heap_left: usize,
+    /// The most heap that the next entry finds free.
+    pub squeeze: Option<usize>,
+    /// The core that the kernel uses, unless a thread runs there.
+    pub kernel_core: usize,
+    /// `x2` after the last call.
+    pub detail: u64,
+    /// Whether to print each entry to the Guardian.
+    pub trace: bool,
+    /// What has happened so far.
+    pub statistics: Statistics,
+}
+
+impl System {
+    /// A machine whose kernel has booted, and is about to call lockdown.
+    pub fn booted(config: Config) -> Self {
+        let mut board = Board::new(config.frames);
+        let kernel = Kernel::boot(&mut board);
+        Self {
+            oracle: Oracle::new(&board),
+            guardian: Guardian::new(board, &DEVICE_SECRET, config.entropy.then_some([9; 32])),
+            registers: Default::default(),
+            kernel,
+            config,
+            heap_left: 0,
+            squeeze: None,
+            kernel_core: 0,
+            detail: 0,
+            trace: false,
+            statistics: Statistics::default(),
+        }
+    }
+
+    /// A machine after lockdown.
+    pub fn new(config: Config) -> Self {
+        let mut system = Self::booted(config);
+        system.lock_down().expect("lockdown succeeds");
+        system
+    }
+
+    /// The hardware.
+    pub fn board(&mut self) -> &mut Board {
+        self.guardian.machine()
+    }
+
+    /// Has the oracle check the whole machine.
+    pub fn check(&mut self) {
+        self.statistics.steps += 1;
+        self.oracle.check(self.guardian.machine());
+    }
+
+    pub(crate) fn log(&self, line: std::fmt::Arguments) {
+        if self.trace {
+            println!("{line}");
+        }
+    }
+
+    /// The thread that a core is running.
+    pub fn running(&self, core: usize) -> Option<u64> {
+        self.oracle.running[core]
+    }
+
+    /// The core that is running a thread.
+    pub fn core_of(&self, thread: u64) -> Option<usize> {
+        (0..CORES).find(|&core| self.running(core) == Some(thread))
+    }
+
+    /// A core that is in the kernel.
+    pub(crate) fn idle_core(&mut self) -> usize {
+        let mut cores = (0..CORES).map(|step| (self.kernel_core + step) % CORES);
+        cores.find(|&core| self.running(core).is_none()).unwrap_or_else(|| {
+            self.interrupt(self.kernel_core);
+            self.kernel_core
+        })
+    }
+
+    /// Executes an `smc` that lies at `pc`.
+    pub(crate) fn enter(&mut self, core: usize, immediate: u64, pc: u64, pstate: u64) -> Outcome {
+        let budget = self.squeeze.take().map_or(self.heap_left, |most| most.min(self.heap_left));
+        let withheld = self.heap_left - budget;
+        let board = self.guardian.machine();
+        (board.current, board.heap_withheld) = (core, withheld);
+        board.reads.set(0);
+        board.cores[core][Reg::EsrEl3] = EC_SMC << 26 | immediate;
+        board.cores[core][Reg::ElrEl3] = pc + 4;
+        board.cores[core][Reg::SpsrEl3] = pstate;
+        self.statistics.entries += 1;
+        let (outcome, left) =
+            heap::meter(budget, || self.guardian.enter(core, &mut self.registers[core]));
+        self.heap_left = left + withheld;
+        outcome
+    }
+
+    /// Executes the instruction at a physical address, which only an `smc` may be.
+    pub(crate) fn enter_by(&mut self, core: usize, at: u64, pc: u64, pstate: u64) {
+        let instruction = self.board().ram.fetch(at) & 0xffff_ffff;
+        assert!(instruction & 0xffe0_001f == 0xd400_0003, "I3: a vector holds {instruction:#x}");
+        let outcome = self.enter(core, instruction >> 5 & 0xffff, pc, pstate);
+        assert!(outcome == Outcome::Return, "I3: a vector's exception went to the firmware");
+    }
+
+    /// Makes a call that is not the Guardian's. Returns `x0`, unless the firmware gets the call.
+    pub fn call_firmware(&mut self, function: u64) -> Option<u64> {
+        let core = self.idle_core();
+        self.registers[core].x[0] = function;
+        (self.enter(core, 0, KERNEL_PC, EL1) == Outcome::Return).then(|| self.registers[core].x[0])
+    }
+
+    /// Makes any call but a resume.
+    pub fn call(&mut self, call: Call, given: &[u64]) -> Result<u64> {
+        assert!(call != Call::ProcResume, "that needs a core of its own");
+        let core = self.idle_core();
+        let mut arguments = [0; 5];
+        arguments[..given.len()].copy_from_slice(given);
+        self.registers[core].x[0] = call as u64;
+        self.registers[core].x[1..6].copy_from_slice(&arguments);
+        let before = self.registers[core];
+        self.oracle.calling(self.guardian.machine(), call, arguments);
+        self.enter(core, 0, KERNEL_PC, EL1);
+
+        let mut after = self.registers[core];
+        let result = status(after.x[0]).map(|()| after.x[1]);
+        self.detail = after.x[2];
+        after.x[..3].copy_from_slice(&before.x[..3]);
+        assert!(after == before, "I6: {call:?} changed more than its results");
+        self.log(format_args!("{core}: {call:?} {given:x?} -> {result:x?}"));
+        self.statistics.count_call(call, result);
+        self.oracle.called(self.guardian.machine(), call, arguments, result, self.detail);
+        self.check();
+        result
+    }
+
+    /// Reads one of the Guardian's counters.
+    pub fn count(&mut self, counter: Counter) -> u64 {
+        self.call(Call::Count, &[counter as u64]).expect("the counter exists")
+    }
+
+    /// What the last read through `g_move_umem` gave the kernel.
+    pub fn received(&self) -> &[u8] {
+        &self.oracle.received
+    }
+
+    /// Resumes a thread. Returns the exception that the kernel gets if the thread cannot run yet.
+    /// A trapped return that is refused has no status, and gives `BadThread` here.
+    pub fn resume(
+        &mut self,
+        core: usize,
+        thread: u64,
+        how: Resume,
+        result: u64,
+    ) -> Result<Option<Trap>> {
+        self.interrupt(core);
+        let refused = if self.config.trapped_return {
+            self.return_by_trap(core, thread, how, result).then_some(Status::BadThread)
+        } else {
+            let x = [Call::ProcResume as u64, thread, how as u64, result];
+            self.registers[core].x[..4].copy_from_slice(&x);
+            self.enter(core, 0, KERNEL_PC, EL1);
+            let came_back = self.board().cores[core][Reg::ElrEl3] == KERNEL_PC + 4;
+            came_back.then(|| status(self.registers[core].x[0]).expect_err("it did not resume"))
+        };
+        self.log(format_args!("{core}: resume {thread:x} {how:?} {result:x} -> {refused:?}"));
+        self.statistics.count_call(Call::ProcResume, refused.map_or(Ok(0), Err));
+        if let Some(status) = refused {
+            self.check();
+            return Err(status);
+        }
+        Ok(self.leave_guardian(core, thread))
+    }
+
+    /// Returns whether the core is still on the trampoline.
+    fn return_by_trap(&mut self, core: usize, thread: u64, how: Resume, result: u64) -> bool {
+        const MRS_CTR: u64 = 0xd53b_003f;
+        let pc = match how {
+            Resume::Restart => TRAMPOLINE - 4,
+            Resume::Return => TRAMPOLINE,
+            Resume::Continue => TRAMPOLINE + 4,
+        };
+        let usual = std::mem::replace(&mut self.kernel_core, core);
+        self.call(Call::SwitchMm, &[0, 0]).expect("the cloak table can always be loaded");
+        self.kernel_core = usual;
+        let board = self.board();
+        board.cores[core].tlb.flush_asid(0);
+        let at = board.translate(core, pc, Access::Execute, true).expect("the cloak maps this");
+        assert!(board.ram.fetch(at) & 0xffff_ffff == MRS_CTR, "I7: the trampoline has changed");
+        assert!(board.cores[core][Reg::HcrEl2] & HCR_TID2 != 0, "the trampoline does not trap");
+        (self.registers[core].x[0], self.registers[core].x[9]) = (result, thread);
+        self.trap_to_el2(core, access_syndrome([3, 3, 0, 0, 1], 31) | 1, pc, 0);
+        let state = &self.board().cores[core];
+        state[Reg::ElrEl3] == pc + 4 && state[Reg::VbarEl1] != SECURE_VECTOR
+    }
+
+    /// Takes an exception to EL2, from wherever `pstate` says.
+    pub fn trap_to_el2(&mut self, core: usize, syndrome: u64, pc: u64, pstate: u64) {
+        let state = &mut self.board().cores[core];
+        (state[Reg::EsrEl2], state[Reg::ElrEl2], state[Reg::SpsrEl2]) = (syndrome, pc, pstate);
+        let vector = state[Reg::VbarEl2] + SYNCHRONOUS;
+        self.enter_by(core, vector, vector, EL2);
+    }
+
+    /// The Guardian has returned for a thread: to it, or to the kernel with an exception.
+    pub(crate) fn leave_guardian(&mut self, core: usize, thread: u64) -> Option<Trap> {
+        let context = self.context(core);
+        let board = self.guardian.machine();
+        let trap = (context.pstate & 0xf != 0).then(|| {
+            let state = &board.cores[core];
+            let (syndrome, address) = (state[Reg::EsrEl1], state[Reg::FarEl1]);
+            let x = context.registers.x;
+            match syndrome >> 26 {
+                _ if context.pc == VECTOR + IRQ => Trap::Interrupt,
+                EC_SVC => Trap::Call(x[8], *x.first_chunk().expect("there are 31")),
+                EC_INSTRUCTION_ABORT | EC_DATA_ABORT => {
+                    Trap::Fault(address, syndrome & ISS_WRITE != 0)
+                }
+                EC_GUARDIAN => {
+                    let status = status(syndrome & 0xffff).expect_err("it gives a reason");
+                    self.statistics.count_status(status);
+                    Trap::Guardian(status, address, state[Reg::ElrEl1] != TRAMPOLINE)
+                }
+                class => Trap::Other(class),
+            }
+        });
+        self.log(format_args!("{core}: thread {thread:x} -> {trap:x?}"));
+        let board = self.guardian.machine();
+        match trap {
+            Some(trap) => self.oracle.kernel_entered(board, core, thread, &context, trap),
+            None => self.oracle.continued(board, core, thread, &context),
+        }
+        self.kernel.note_trap(thread, trap);
+        self.check();
+        trap
+    }
+
+    /// The registers of whatever runs on a core.
+    pub fn context(&mut self, core: usize) -> Context {
+        let state = &self.guardian.machine().cores[core];
+        Context {
+            registers: self.registers[core],
+            sp: state[Reg::SpEl0],
+            pc: state[Reg::ElrEl3],
+            tls: state[Reg::TpidrEl0],
+            pstate: state[Reg::SpsrEl3],
+        }
+    }
+
+    /// The kernel writes a system register, which traps if the hardware has been told to.
+    pub fn write_register(&mut self, register: Reg, value: u64) {
+        let core = self.idle_core();
+        let name = match register {
+            Reg::SctlrEl1 => Some([3, 0, 1, 0, 0]),
+            Reg::Ttbr0El1 => Some([3, 0, 2, 0, 0]),
+            Reg::Ttbr1El1 => Some([3, 0, 2, 0, 1]),
+            Reg::TcrEl1 => Some([3, 0, 2, 0, 2]),
+            Reg::MairEl1 => Some([3, 0, 10, 2, 0]),
+            _ => None,
+        };
+        match name.filter(|_| self.board().cores[core][Reg::HcrEl2] & HCR_TVM != 0) {
+            Some(name) => {
+                self.registers[core].x[1] = value;
+                self.trap_to_el2(core, access_syndrome(name, 1), KERNEL_PC, EL1);
+            }
+            None => self.board().cores[core][register] = value,
+        }
+        self.check();
+    }
+
+    /// The physical address of RAM that an access by the kernel reaches, through its core's TLB.
+    pub fn probe(&mut self, address: u64, access: Access) -> Option<u64> {
+        let core = self.idle_core();
+        let board = self.board();
+        board.translate(core, address, access, false).ok().filter(|&at| board.ram.holds(at))
+    }
+
+    /// The kernel reads a word, unless that faults.
+    pub fn peek(&mut self, address: u64) -> Option<u64> {
+        self.probe(address, Access::Read).map(|at| self.board().ram.read(at))
+    }
+
+    /// The kernel writes within one page, and says whether it could.
+    pub fn poke(&mut self, address: u64, bytes: &[u8]) -> bool {
+        let Some(at) = self.probe(address, Access::Write) else { return false };
+        self.board().ram.bytes_mut(at, bytes.len()).copy_from_slice(bytes);
+        true
+    }
+
+    /// The kernel writes a word as if it had mapped the page uncached, and says whether it could.
+    pub fn poke_uncached(&mut self, address: u64, value: u64) -> bool {
+        let Some(at) = self.probe(address, Access::Write) else { return false };
+        self.board().ram.write_uncached(at, value);
+        true
+    }
+
+    /// The kernel fetches a word as if it had mapped the page executable.
+    pub fn execute(&mut self, address: u64) -> Option<u64> {
+        self.probe(address, Access::Read).map(|at| self.board().ram.fetch(at))
+    }
+
+    /// Every core walks its tables for an address, as speculation may at any time.
+    pub fn speculate(&mut self, address: u64) {
+        for core in 0..CORES {
+            _ = self.board().translate(core, address, Access::Read, false);
+        }
+    }
+}
+
+fn status(number: u64) -> Result {
+    match number {
+        0 => Ok(()),
+        _ => Err(Status::from_number(number).expect("I8: an unknown status")),
+    }
+}
+
+/// The syndrome of a trapped `msr`.
+fn access_syndrome([op0, op1, n, m, op2]: [u64; 5], register: u64) -> u64 {
+    EC_SYSTEM_REGISTER << 26 | op0 << 20 | op2 << 17 | op1 << 14 | n << 10 | register << 5 | m << 1
+}

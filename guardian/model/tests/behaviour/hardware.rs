@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! What QEMU cannot show: stale TLB entries, walk caches, data caches and instruction caches.
+
+use crate::*;
+use blindfold_abi::process::MAP_IMAGE;
+
+#[test]
+fn a_stale_alias_on_another_core_dies_when_its_frame_is_hidden() {
+    let (mut system, thread, root) = victim();
+    let frame = system.allocate().unwrap();
+    system.map(KERNEL_ROOT, VMALLOC, frame | KERNEL_PAGE).unwrap();
+    system.speculate(VMALLOC);
+    system.map(KERNEL_ROOT, VMALLOC, 0).unwrap();
+    system.kernel_core = 3;
+    assert_eq!(system.probe(VMALLOC, Access::Write), Some(frame));
+
+    system.map(root, SCRATCH + PAGE, frame | USER_PAGE).unwrap();
+    system.store(thread, SCRATCH + PAGE, &[secret(2)]).unwrap();
+    assert_eq!(system.peek(VMALLOC), None);
+    assert_eq!(system.peek(linear(frame)), None);
+}
+
+#[test]
+fn no_walk_cache_keeps_a_table_that_the_kernel_has_back() {
+    let (mut system, _, root) = victim();
+    let clear = system.frame_at(root, SCRATCH).unwrap();
+    let link = system.slot_at(KERNEL_ROOT, VMALLOC, 2).unwrap();
+    system.speculate(VMALLOC);
+    system.set_entry(link, 0).unwrap();
+    assert!(system.poke(linear(VMALLOC_TABLE), &(clear | KERNEL_PAGE).to_le_bytes()));
+    system.kernel_core = 3;
+    assert_eq!(system.peek(VMALLOC), None);
+}
+
+#[test]
+fn a_process_does_not_walk_a_table_that_was_unlinked_while_it_slept() {
+    let (mut system, thread, root) = victim();
+    let table = system.slot_at(root, SCRATCH, 3).unwrap() / PAGE * PAGE;
+    let link = system.slot_at(root, SCRATCH, 2).unwrap();
+    system.pause(thread);
+    system.set_entry(link, 0).unwrap();
+    let bait = system.frame_with(&[0xba; 8]).unwrap();
+    assert!(system.poke(linear(table) + 16, &(bait | USER_PAGE).to_le_bytes()));
+    assert_eq!(system.load(thread, SCRATCH + PAGE), Ok(0));
+    assert_eq!(system.load(thread, SCRATCH), Ok(secret(1)));
+}
+
+#[test]
+fn a_running_thread_loses_a_page_as_soon_as_it_is_unmapped() {
+    let (mut system, thread, root) = victim();
+    let core = system.run(thread).unwrap();
+    system.unmap(root, SCRATCH).unwrap();
+    assert_eq!(system.access(core, SCRATCH, Access::Write, 1), Err(Trap::Fault(SCRATCH, true)));
+}
+
+#[test]
+fn a_core_forgets_what_changed_while_the_process_was_on_no_core() {
+    let (mut system, thread, root) = victim();
+    system.pause(thread);
+    system.migrate(root, SCRATCH).unwrap();
+    system.run_on(2, thread).unwrap();
+    system.store(thread, SCRATCH, &[secret(2)]).unwrap();
+    system.run_on(1, thread).unwrap();
+    assert_eq!(system.load(thread, SCRATCH), Ok(secret(2)));
+}
+
+#[test]
+fn two_processes_with_one_asid_share_no_translation() {
+    let (mut system, first, root) = victim();
+    let asids = (1 << 16) - FIRST_SENSITIVE_ASID;
+    let request = System::request(root + asids * PAGE, &STRANGER.header);
+    let second = system.create(&STRANGER, request, &STRANGER.header).unwrap();
+    let asid =
+        |system: &mut System| system.board().register(1, blindfold_core::Reg::Ttbr1El1) >> 48;
+    let first_asid = asid(&mut system);
+    system.run_on(1, second).unwrap();
+    assert_eq!(asid(&mut system), first_asid);
+    assert_eq!(system.load(second, SCRATCH), Ok(0));
+    system.run_on(1, first).unwrap();
+    assert_eq!(system.load(first, SCRATCH), Ok(secret(1)));
+}
+
+#[test]
+fn an_entry_written_behind_the_cache_is_checked_too() {
+    let mut system = locked();
+    let root = system.allocate().unwrap();
+    system.board().ram.evict(root);
+    assert!(system.poke_uncached(linear(root), GUARDIAN_MEMORY | LINK));
+    assert_eq!(system.board().ram.read(root), 0);
+    assert_eq!(system.call(Call::SwitchMm, &[root, 1]), Err(ProtectedFrame));
+}
+
+#[test]
+fn an_uncached_read_of_a_freed_or_sealed_frame_shows_no_secret() {
+    for call in [Call::FreeVma, Call::Seal] {
+        let (mut system, _, root) = victim();
+        let frame = system.frame_at(root, SCRATCH).unwrap();
+        system.board().ram.evict(frame);
+        system.unmap(root, SCRATCH).unwrap();
+        assert_eq!(system.board().ram.uncached(frame)[..8], secret(1).to_le_bytes());
+        system.call(call, &[frame, linear(BUFFER)]).unwrap();
+        assert_ne!(system.board().ram.uncached(frame)[..8], secret(1).to_le_bytes());
+    }
+}
+
+#[test]
+fn a_process_does_not_run_instructions_that_the_kernel_left_in_the_cache() {
+    let (mut system, thread, root) = victim();
+    mmap(&mut system, thread, ARENA, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_IMAGE);
+    let frame = system.frame_with(&[0xba]).unwrap();
+    assert_eq!(system.execute(linear(frame)), Some(0xba));
+    system.poke(linear(frame), &VICTIM.stored[1]);
+    system.map(root, ARENA, frame | USER_PAGE | READ_ONLY).unwrap();
+    assert_eq!(system.fetch(thread, ARENA), Ok(secret(0)));
+}
+
+#[test]
+fn the_kernel_does_not_run_instructions_that_a_process_left_in_the_cache() {
+    let (mut system, thread, root) = victim();
+    mmap(&mut system, thread, ARENA, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_IMAGE);
+    assert_eq!(system.fetch(thread, ARENA), Ok(secret(0)));
+    let frame = system.frame_at(root, ARENA).unwrap();
+    system.kill(root).unwrap();
+    assert_eq!(system.execute(linear(frame)), Some(0));
+}
