@@ -105,8 +105,11 @@ impl Process {
             Change::Attach { place, length, protection } => {
                 let start = result % USER_END;
                 let told = if matches!(place, Place::Over(_)) { 0 } else { result / USER_END };
-                let length = length.max(told * PAGE_SIZE);
-                let range = self.check_place(place, start, length)?;
+                let range = self.check_place(place, start, length.max(told * PAGE_SIZE))?;
+                require!(
+                    told * PAGE_SIZE <= length || self.regions.may_choose(&range),
+                    Status::BadResult
+                );
                 self.unmap(memory, &range)?;
                 let backing = Backing::Shared { attached: Some(start) };
                 self.regions.insert(&range, Region::new(backing, protection));

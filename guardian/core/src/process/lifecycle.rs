@@ -43,7 +43,8 @@ impl Process {
         let manifest = self.image.manifest;
         let code = u64::from(manifest.startup_pages.get()) * PAGE_SIZE;
         let scratch = u64::from(manifest.scratch_pages.get()) * PAGE_SIZE;
-        require!(create.stack < create.stack_end, Status::BadArgument);
+        // Far above the fixed addresses that programs are linked at.
+        require!((USER_END / 2..create.stack_end).contains(&create.stack), Status::BadArgument);
         let stack = page_of(create.stack);
         let startup =
             Region::new(Backing::Image { origin: create.base }, Region::READ | Region::EXECUTE);

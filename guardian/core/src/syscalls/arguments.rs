@@ -17,7 +17,7 @@ const MAX_SIZE: u64 = i32::MAX as u64;
 /// Linux's limits on one string of `execve`, and on all of them.
 const MAX_STRING: u64 = 32 * PAGE_SIZE;
 const MAX_STRINGS: u64 = 6 << 20;
-/// `struct sockaddr_storage`. The kernel reports an address's full length, even if it was cut.
+/// `struct sockaddr_storage`
 const MAX_ADDRESS: u64 = 128;
 /// The most messages that one call passes. It returns how many it dealt with.
 const MAX_MESSAGES: u64 = 64;
@@ -114,6 +114,12 @@ impl<M: Machine> Task<'_, M> {
                     Kind::Fill(_) => self.thread.grants.write(pointer, size, Write::Counted)?,
                     _ => self.thread.grants.write(pointer, size, Write::Anything)?,
                 }
+            }
+            Kind::Header(size) => {
+                self.grant(Kind::Out(size), index, shown, sizes)?;
+                self.thread.grants.read(pointer, 8)?;
+                let given = self.get(pointer)?;
+                self.expect(Pending::Sizing { address: pointer, given });
             }
             Kind::Sized(length) => self.grant_sized(pointer, shown[usize::from(length)])?,
             Kind::Gather(count) | Kind::Scatter(count) => {
@@ -243,7 +249,7 @@ impl<M: Machine> Task<'_, M> {
 
     fn grant_sized(&mut self, buffer: u64, length: u64) -> Result {
         let size = int_size(self.get::<u32>(length)?.into());
-        self.thread.grants.write(length, 4, Write::AtMost(size.max(MAX_ADDRESS)))?;
+        self.thread.grants.write(length, 4, Write::CutTo(size))?;
         self.thread.grants.write(buffer, size, Write::Anything)
     }
 
@@ -273,7 +279,7 @@ impl<M: Machine> Task<'_, M> {
         if write.is_some() {
             grants.write(name, name_size, Write::Anything)?;
             grants.write(control, control_size, Write::Anything)?;
-            grants.write(header + 8, 4, Write::AtMost(MAX_ADDRESS))?;
+            grants.write(header + 8, 4, Write::CutTo(name_size))?;
             grants.write(header + 40, 8, Write::AtMost(control_size))?;
             grants.write(header + 48, 4, Write::Anything)?;
         } else {

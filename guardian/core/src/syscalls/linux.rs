@@ -15,6 +15,7 @@ pub const EFAULT: u64 = error(14);
 pub const EINVAL: u64 = error(22);
 pub const ENOTTY: u64 = error(25);
 pub const ENOSYS: u64 = error(38);
+pub const EOVERFLOW: u64 = error(75);
 
 pub const RESTART_SYSCALL: u64 = 128;
 pub const PATH_MAX: u64 = 4096;

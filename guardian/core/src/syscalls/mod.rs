@@ -54,6 +54,11 @@ pub enum Pending {
     Drop(Note),
     /// A note was changed for the call, and has this value again if the call fails.
     Undo(Note, Option<u64>),
+    /// The word that sizes a buffer. It may grow only with an error that asks for a larger one.
+    Sizing {
+        address: u64,
+        given: u32,
+    },
     /// A priority-inheriting lock, which must be free if the call succeeds.
     Lock(u64),
     /// The result is a System V object of at least this size.
@@ -87,6 +92,11 @@ pub fn may_fail(number: u64) -> bool {
         ),
         rule => !matches!(rule, Rule::SignalReturn),
     }
+}
+
+/// The kernel claims to have used a buffer that the process does not have.
+fn lost_buffer(error: Error) -> Error {
+    if error.is_bad_address() { Status::BadResult.into() } else { error }
 }
 
 /// A bad pointer is simply not granted, so the kernel fails the call just where Linux would.
@@ -159,15 +169,17 @@ impl<M: Machine> Task<'_, M> {
             }
             (Resume::Return, _) => ending.get_or_insert(Ending::Return(result)),
         };
+        if let Pending::Sizing { address, given } = pending
+            && !matches!(ending, Ending::Return(EOVERFLOW | EINVAL))
+        {
+            require!(self.get::<u32>(address).map_err(lost_buffer)? <= given, Status::BadResult);
+        }
         let succeeded = matches!(ending, Ending::Return(..FIRST_ERROR));
         match ending {
             Ending::Return(result) if succeeded => {
                 require!(result <= limit, Status::BadResult);
-                let result = self.succeed(pending, result);
-                let bad_result = |error: Error| {
-                    if error.is_bad_address() { Status::BadResult.into() } else { error }
-                };
-                self.thread.context.registers.x[0] = result.map_err(bad_result)?;
+                self.thread.context.registers.x[0] =
+                    self.succeed(pending, result).map_err(lost_buffer)?;
             }
             Ending::Return(error) => {
                 self.thread.context.registers.x[0] = self.fail(pending, error)?
@@ -192,7 +204,7 @@ impl<M: Machine> Task<'_, M> {
     fn succeed(&mut self, pending: Pending, result: u64) -> Result<u64> {
         self.check_count(result)?;
         match pending {
-            Pending::Nothing | Pending::Undo(..) => {}
+            Pending::Nothing | Pending::Undo(..) | Pending::Sizing { .. } => {}
             Pending::Drop(note) => drop(self.process.notes.remove(&note)),
             Pending::Unadmitted | Pending::Exit | Pending::Exec => {
                 return Err(Status::BadResult.into());

@@ -86,6 +86,8 @@ pub enum Kind {
     InOut(Size),
     /// A buffer of which the result says how many bytes were written.
     Fill(Size),
+    /// An output whose first 8 bytes are also input, and begin with a word that sizes a buffer.
+    Header(Size),
     /// An output whose size is in the `socklen_t` that another argument points to.
     Sized(u8),
     /// `struct iovec`s to read, or to fill.

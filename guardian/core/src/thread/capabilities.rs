@@ -94,6 +94,10 @@ impl<M: Machine> Task<'_, M> {
                 self.thread.grants.writes[index].mark + 8 == user
             }
             (Write::AtMost(limit), ..) => whole && value <= limit,
+            (Write::CutTo(limit), ..) => {
+                value = value.min(limit);
+                whole
+            }
             (Write::LengthOf(_, limit), ..) => whole && value <= limit.into(),
             (Write::ThreadId, ..) => whole && (1..=FUTEX_TID_MASK.into()).contains(&value),
             _ => false,

@@ -29,6 +29,9 @@ pub enum Write {
     PollResults,
     /// One whole field, with a value no greater than this.
     AtMost(u64),
+    /// One whole field, cut to this. Linux reports the full length of an address that did not fit,
+    /// but programs pass that length on, with the same buffer.
+    CutTo(u64),
     /// The operation of `FUTEX_WAKE_OP`, once.
     FutexOp(u32),
     /// The steps of priority inheritance, on a private lock.
