@@ -124,14 +124,20 @@ CASE(splice_in, "vmsplice puts memory into a pipe")
 	EXPECT(!memcmp(to, from + 5, 7 * PAGE));
 }
 
-CASE(splice_out, "vmsplice takes memory from a pipe")
+CASE(splice_out, "vmsplice out of a pipe gives EFAULT, and leaves the data for read")
 {
 	char *to = map(8 * PAGE);
 	int ends[2];
 
 	OK(pipe(ends));
 	EQUAL(write(ends[1], map_filled(8 * PAGE, 1), 8 * PAGE), 8 * PAGE);
-	EQUAL(vmsplice(ends[0], &(struct iovec){ to, 8 * PAGE }, 1, 0), 8 * PAGE);
+	long got = vmsplice(ends[0], &(struct iovec){ to, 8 * PAGE }, 1, 0);
+
+	if (guarded()) {
+		FAILS(got, EFAULT);
+		got = read(ends[0], to, 8 * PAGE);
+	}
+	EQUAL(got, 8 * PAGE);
 	EXPECT(holds(to, 8 * PAGE, 1));
 }
 

@@ -21,8 +21,11 @@ static bool is_in_ram(void *memory, size_t size)
 /* After enter_cgroup. Reclaims until no page is even in the swap cache. */
 static void evict(void *memory, size_t size)
 {
+	/* This loop's own faults must not read them ahead. */
+	SET("/proc/sys/vm/page-cluster", 0);
 	OK(madvise(memory, size, MADV_PAGEOUT));
 	EVENTUALLY((try_set("memory.reclaim", size), !is_in_ram(memory, size)));
+	SET("/proc/sys/vm/page-cluster", 3);
 }
 
 static char *map_evicted(size_t size, uint64_t seed)
@@ -226,7 +229,8 @@ CASE(huge_page, NULL)
 	EQUAL(huge_bytes(), HUGE_PAGE);
 	evict(memory, HUGE_PAGE);
 	EXPECT(holds(memory, HUGE_PAGE / 2, 1));
-	/* Collapsing reads the other half back. */
+	/* Collapsing needs a writable page, and reads the other half back. */
+	fill(memory, PAGE, 1);
 	EVENTUALLY(!madvise(memory, HUGE_PAGE, MADV_COLLAPSE));
 	EXPECT(holds(memory, HUGE_PAGE, 1));
 }

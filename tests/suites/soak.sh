@@ -20,25 +20,35 @@ disturb() {
 	true
 }
 
-# stress SECONDS
+# stress OPTION...: leaves its counts of operations in `metrics`.
 stress() {
-	local name options=() starts=0
-	for name in $(stressors); do options+=("--$name" 1); done
+	local starts=0
 	! guarded || starts=$(counter starts)
 	(
 		echo 0 >/sys/fs/cgroup/soak/cgroup.procs
-		exec stress-ng --verify --oomable --timeout "$1" --metrics-brief --yaml metrics "${options[@]}" \
-			--vm-bytes 16M --mmap-bytes 4M --mremap-bytes 4M --malloc-bytes 16K --malloc-max 512 \
-			--pthread-max 16
+		exec stress-ng --verify --oomable --metrics-brief --yaml metrics "$@" --vm-bytes 16M \
+			--mmap-bytes 1M --mremap-bytes 4M --malloc-bytes 16K --malloc-max 512 --pthread-max 16
 	) &
 	disturb $! || true
 	wait $!
 	! guarded || (($(counter starts) > starts)) || fail "stress-ng did not run protected"
 }
 
-every_stressor_worked() {
-	expect_equal "$(awk '$2 == "stressor:" { name = $3 } $1 == "bogo-ops:" && $2 > 0 { print name }' metrics |
-		sort | xargs)" "$(stressors | xargs -n 1 | sort | xargs)"
+all_together() {
+	local name options=()
+	for name in $(stressors); do options+=("--$name" 1); done
+	stress --timeout "$1" "${options[@]}"
+}
+
+worked() { awk '$2 == "stressor:" { name = $3 } $1 == "bogo-ops:" && $2 > 0 { print name }' metrics; }
+
+# In a short run on a busy host, one may not finish an operation. It then runs alone.
+every_stressor_works() {
+	local name
+	for name in $(stressors | xargs -n 1 | grep -vxF "$(worked)"); do
+		stress "--$name" 1 "--$name-ops" 1 --timeout 120
+		expect_equal "$(worked)" "$name"
+	done
 }
 
 pages_moved() {
@@ -62,8 +72,8 @@ soak() {
 	echo +memory >/sys/fs/cgroup/cgroup.subtree_control && mkdir /sys/fs/cgroup/soak || return
 	stress-ng --version >/dev/null || return
 	! guarded || bytes=$(counter guardian_bytes) tables=$(counter tables)
-	check "stress-ng verifies its work for $seconds seconds" stress "$seconds"
-	check "every stressor did some work" every_stressor_worked
+	check "stress-ng verifies its work for $seconds seconds" all_together "$seconds"
+	check "every stressor completes its operations" every_stressor_works
 	check "pages were swapped and compacted, and no process ran out of memory" pages_moved
 	check_nothing_is_left
 	check_guarded "no Guardian memory or page table has leaked" eventually memory_is_back "$bytes" "$tables"

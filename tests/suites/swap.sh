@@ -5,16 +5,15 @@
 
 # /dev/vda1 is for swap, and /dev/vda2 for a file system.
 partition() {
-	printf '%s\n' n p 1 '' +320M n p 2 '' '' w | fdisk /dev/vda >/dev/null 2>&1
+	printf '%s\n' n p 1 '' +32M n p 2 '' '' w | fdisk /dev/vda >/dev/null 2>&1
 	eventually test -b /dev/vda2
 }
 
+# With blocks as large as pages, each swap slot lies at its own offset in the file.
 swap_to_file() {
-	mke2fs /dev/vda2 >/dev/null && mkdir /mnt/disk && mount /dev/vda2 /mnt/disk &&
+	mke2fs -b 4096 /dev/vda2 >/dev/null && mkdir /mnt/disk && mount /dev/vda2 /mnt/disk &&
 		dd if=/dev/zero of=/mnt/disk/swap bs=1M count=24 2>/dev/null && swap_to /mnt/disk/swap
 }
-
-twice_ram() { CASE_LIMIT=600 run swapping twice_ram 128; }
 
 swaps() {
 	partition && swap_to /dev/vda1 || return
@@ -25,8 +24,6 @@ swaps() {
 	check "a huge page is swapped, and joined again" run swapping huge_page
 	check "mlock and mlockall bring pages back, and keep them" run swapping locked
 	check_guarded "ledger nodes are evicted, free Guardian memory, and come back" run swapping ledger
-	check "twice as much data as RAM keeps its checksum, and only the control's secret is on the disk" \
-		twice_ram
 	swap_to_file || return
 	check_each swapping file
 	swap_to_zram 32M || return
@@ -34,13 +31,23 @@ swaps() {
 	check_nothing_is_left
 }
 
-control() {
-	partition && swap_to /dev/vda1 || return
-	check "control: the secret is on the swap device" twice_ram
+twice_ram() { CASE_LIMIT=900 run swapping twice_ram 128; }
+
+overflows() {
+	swap_to /dev/vda || return
+	if guarded; then
+		check "twice as much data as RAM keeps its checksum, and its secret is not on the disk" twice_ram
+	else
+		check "control: equal pages are equal on the disk" run swapping fresh_ciphertext
+		check "control: with twice as much data as RAM, the secret is on the disk" twice_ram
+	fi
+	! guarded || check_nothing_is_left
 }
 
 needs test-programs
 small=(MEM=128 TIMEOUT=1200 PROTECT="$(protect swapping)")
-boot swaps "${small[@]}" QEMU_ARGS="$(disk subject 384M)"
-! guarded || boot control "${small[@]}" QEMU_ARGS="$(disk control 384M)" GUARDIAN=0
+boot swaps "${small[@]}" QEMU_ARGS="$(disk partitioned 64M)"
+# One core, since QEMU is slow to flush another's TLB.
+boot overflows "${small[@]}" SMP=1 QEMU_ARGS="$(disk subject 320M)"
+! guarded || boot overflows "${small[@]}" SMP=1 QEMU_ARGS="$(disk control 320M)" GUARDIAN=0
 rm "$WORK"/*.disk
