@@ -62,7 +62,6 @@ pub const FRAME_SI_ADDR: u64 = 16;
 pub const FRAME_CONTEXT: u64 = 128;
 pub const FRAME_X0: u64 = 312;
 pub const FRAME_PC: u64 = 568;
-pub const FRAME_PSTATE: u64 = 576;
 
 pub fn is_error(result: u64) -> bool {
     result >= 4095u64.wrapping_neg()

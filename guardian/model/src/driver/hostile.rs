@@ -8,8 +8,11 @@ use crate::linux::*;
 use crate::mmu::*;
 use crate::{LISTED_DEVICE, PAGE, Result, System, Trap, UNLISTED_DEVICE};
 use blindfold_abi::call::*;
-use blindfold_abi::status::Status;
+use blindfold_abi::status::{Class, Status};
 use blindfold_core::Reg;
+
+/// A thread, and the arguments of its system call.
+type Caller = (u64, [u64; 6]);
 
 impl Driver {
     pub(super) fn attack(&mut self) -> Result {
@@ -19,19 +22,37 @@ impl Driver {
             10..=11 => self.use_ordinary_process(),
             12..=15 => self.misuse_frame(),
             16..=18 => self.touch(),
-            19..=22 => self.overreach(),
-            23..=26 => self.lie(),
-            27..=28 => self.misuse_thread(),
+            19..=22 => self.caller().and_then(|call| self.overreach(call)),
+            23..=26 => self.caller().and_then(|call| self.lie(call)),
+            27..=28 => self.caller().and_then(|(thread, _)| self.misuse_thread(thread)),
             29 => self.write_register(),
             30 if self.dice.one_in(8) => self.forge_process(),
             _ => self.call_at_random(),
         }
     }
 
+    /// Attacks a system call that a thread has just made, or has failed to begin.
+    pub(super) fn pounce(&mut self, thread: u64) -> Result {
+        match self.system.task(thread)?.trap {
+            Some(Trap::Call(CLONE, _)) if self.dice.one_in(2) => self.misuse_thread(thread),
+            Some(Trap::Call(_, arguments)) => {
+                self.overreach((thread, arguments))?;
+                if self.dice.one_in(3) { self.lie((thread, arguments)) } else { Ok(()) }
+            }
+            Some(Trap::Guardian(status, ..)) if status.class() == Class::Need => {
+                self.lie((thread, [0; 6]))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Maps something else where a process has a page: an old copy, or any frame.
     fn substitute_page(&mut self) -> Result {
-        let (root, page) = (self.root()?, self.page());
-        let frame = match self.dice.below(5) {
+        let root = self.root()?;
+        let choices: [u64; 4] = std::array::from_fn(|_| self.page());
+        let mapped = choices.into_iter().find(|&page| self.system.frame_at(root, page).is_some());
+        let page = mapped.filter(|_| !self.dice.one_in(4)).unwrap_or(choices[0]);
+        let frame = match self.dice.below(7) {
             0 => {
                 let recent = self.old_pages.iter().rev().take(4);
                 let mut sealed = self.dice.among(recent).ok_or(Status::Nothing)?.clone();
@@ -45,8 +66,12 @@ impl Driver {
                 if self.dice.one_in(2) {
                     self.system.unmap(root, page)?;
                 }
-                let copy = self.system.allocate()?;
+                let mut copy = self.system.allocate()?;
                 self.system.call(Call::CopyPage, &[copy, frame])?;
+                if self.dice.one_in(2) {
+                    let sealed = self.system.seal(copy)?;
+                    copy = self.system.unseal(&sealed)?;
+                }
                 self.old_copies.push((root, page, copy));
                 return Ok(());
             }
@@ -54,6 +79,8 @@ impl Driver {
                 let (root, page, copy) = self.old_copies.pop().ok_or(Status::Nothing)?;
                 return self.system.map(root, page, copy | USER_PAGE);
             }
+            // The same frame, with no copy on write.
+            4 | 5 => self.system.frame_at(root, page).ok_or(Status::Nothing)?,
             _ => self.frame(),
         };
         let bits = self.leaf(frame | USER_PAGE);
@@ -127,7 +154,11 @@ impl Driver {
             _ => self.dice.below(3),
         };
         match self.dice.below(8) {
-            0 => drop(self.system.call(Call::FreeVma, &[root])?),
+            0 => {
+                self.system.call(Call::SwitchMm, &[root, asid])?;
+                self.system.kernel_core = self.core();
+                self.system.call(Call::FreeVma, &[root])?;
+            }
             1 => {
                 let root = if self.dice.one_in(2) { self.root()? } else { frame };
                 self.system.call(Call::SwitchMm, &[root, asid])?;
@@ -184,27 +215,27 @@ impl Driver {
     }
 
     /// A thread whose system call has not been served, if there is one, with its arguments.
-    fn caller(&mut self) -> Result<(u64, u64, [u64; 6])> {
+    fn caller(&mut self) -> Result<Caller> {
         let calls: Vec<_> = (self.system.kernel.tasks.iter())
             .filter_map(|(&thread, task)| match task.trap {
-                Some(Trap::Call(number, arguments)) => Some((thread, number, arguments)),
+                Some(Trap::Call(_, arguments)) => Some((thread, arguments)),
                 _ => None,
             })
             .collect();
         match self.dice.among(calls.into_iter()) {
             Some(call) if !self.dice.one_in(8) => Ok(call),
-            _ => Ok((self.thread()?, GETPID, [self.page(); 6])),
+            _ => Ok((self.thread()?, [self.page(); 6])),
         }
     }
 
     /// Moves bytes in and around what a call grants.
-    fn overreach(&mut self) -> Result {
-        let (mut thread, _, arguments) = self.caller()?;
+    fn overreach(&mut self, (mut thread, arguments): Caller) -> Result {
         for _ in 0..4 {
             let pointer = arguments[self.dice.pick(&[1, 1, 1, 0, 2, 3, 4])];
             let address = pointer.wrapping_add(self.dice.pick(&[0, 0, 0, 4, 8, 40, u64::MAX]));
             let length = self.dice.pick(&[1, 4, 8, 32, 65, arguments[2] % PAGE]);
-            let (how, buffer) = (self.dice.pick(&[0, 0, 1, 1, 2, 3, 4]), self.kernel_address());
+            let (how, buffer) =
+                (self.dice.pick(&[0, 0, 0, 1, 1, 1, 2, 3, 4]), self.kernel_address());
             let root = self.system.root(thread);
             _ = self.system.insist(root, Call::MoveUmem, &[thread, how, address, buffer, length]);
             if self.dice.one_in(8) {
@@ -227,8 +258,7 @@ impl Driver {
     }
 
     /// Ends a call in any way, with or without having served it, perhaps with a signal.
-    fn lie(&mut self) -> Result {
-        let (thread, _, arguments) = self.caller()?;
+    fn lie(&mut self, (thread, arguments): Caller) -> Result {
         if self.dice.one_in(2) {
             _ = self.system.serve(thread);
         }
@@ -241,6 +271,9 @@ impl Driver {
             let code = self.dice.pick(&[0, 1, -2]);
             _ = self.system.signal(thread, signal, code, result);
         }
+        if self.dice.one_in(8) {
+            self.system.squeeze = Some(0);
+        }
         let trap = self.system.resume(core, thread, how, result)?;
         if trap.is_some() && self.dice.one_in(4) {
             // Gives up on a call that is half done.
@@ -250,15 +283,30 @@ impl Driver {
         Ok(())
     }
 
-    fn misuse_thread(&mut self) -> Result {
-        let (thread, ..) = self.caller()?;
+    fn misuse_thread(&mut self, thread: u64) -> Result {
         match self.dice.below(8) {
             0 => drop(self.system.call(Call::ThreadExit, &[thread, self.dice.below(3)])?),
-            1..=3 => drop(self.system.make_child(thread, true)?),
-            4 => drop(self.system.make_child(thread, false)?),
-            5 => {
-                let root = self.frame();
-                let child = self.system.call(Call::Fork, &[thread, root])?;
+            1..=3 => {
+                let child = self.system.make_child(thread, self.dice.one_in(2))?;
+                if self.dice.one_in(2) {
+                    self.system.run(child)?;
+                    if self.dice.one_in(2) {
+                        self.system.pause(child);
+                    }
+                    self.lie((thread, [0; 6]))?;
+                }
+            }
+            4..=6 => {
+                // The child gets the parent's frames, and the parent's entries stay writable.
+                let root = self.system.allocate()?;
+                for page in [SCRATCH, SCRATCH + PAGE] {
+                    if let Some(frame) = self.system.frame_at(self.system.root(thread), page) {
+                        self.system.map(root, page, frame | USER_PAGE | READ_ONLY)?;
+                    }
+                }
+                let root = if self.dice.one_in(4) { self.frame() } else { root };
+                let child =
+                    self.system.insist(self.system.root(thread), Call::Fork, &[thread, root])?;
                 self.system.add_task(child, root);
             }
             _ => {

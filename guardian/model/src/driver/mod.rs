@@ -80,8 +80,11 @@ impl Driver {
         } else if self.dice.one_in(8) {
             let managed = self.manage();
             self.judge(managed);
-        } else if self.system.running(core).is_some() {
-            self.execute(core);
+        } else if let Some(thread) = self.system.running(core) {
+            self.execute(core, thread);
+            if self.dice.below(100) < 2 * self.hostility {
+                _ = self.pounce(thread);
+            }
         } else {
             self.schedule(core);
         }

@@ -11,7 +11,7 @@ use blindfold_abi::process::MAP_IMAGE;
 use blindfold_core::Reg;
 
 const MAX_THREADS: usize = 6;
-/// Each has room for two signal frames, and all fit under the kernel's limit.
+/// Each has room for three signal frames, and all fit under the kernel's limit.
 const MAX_STACKS: u64 = 15;
 const THREAD_STACK: u64 = 4 * PAGE;
 /// The bytes of each page that programs use, so that they often read what they wrote.
@@ -24,8 +24,7 @@ const CLASSES: [u64; 14] =
 
 impl Driver {
     /// The thread on a core executes an instruction or a few.
-    pub(super) fn execute(&mut self, core: usize) {
-        let thread = self.system.running(core).expect("it was checked");
+    pub(super) fn execute(&mut self, core: usize, thread: u64) {
         let (page, offset) = (self.page(), self.dice.pick(&OFFSETS));
         let (tracked, serial) = (self.system.oracle.is_tracked(thread), self.dice.below(1 << 16));
         if !tracked && self.dice.one_in(2) {
@@ -101,7 +100,7 @@ impl Driver {
             24 | 25 => {
                 let handler = self.dice.pick(&[0, 1, BASE + 0x100, BASE + 0x200, BASE + 0x300]);
                 let action = self.build(core, &[handler, 0, 0, 0])?;
-                (RT_SIGACTION, vec![self.dice.pick(&[SIGUSR1, SIGUSR2]), action, 0, 8])
+                (RT_SIGACTION, vec![self.dice.pick(&[SIGUSR1, SIGUSR2, SIGSEGV]), action, 0, 8])
             }
             26 if !in_handler => {
                 let mask = self.dice.pick(&[0, 0, 1 << (SIGUSR1 - 1)]);

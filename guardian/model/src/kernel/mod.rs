@@ -56,7 +56,7 @@ pub const BREAK: u64 = BASE + 0x8_0000;
 /// Where `mmap` starts looking. The next table of leaves and ledger node begin 8 pages on.
 pub const ARENA: u64 = BASE + HUGE_PAGE - 8 * PAGE;
 /// The top of its private stack.
-pub const STACK: u64 = 0x3010_0000;
+pub const STACK: u64 = 0x7f_f010_0000;
 
 /// The address of a frame in the linear map.
 pub const fn linear(physical: u64) -> u64 {

@@ -86,6 +86,7 @@ fn a_fork_either_fails_or_has_a_child_that_runs() {
     system.begin(parent, CLONE, &[0; 5]);
     let child = system.make_child(parent, false).unwrap();
     system.run(child).unwrap();
+    system.pause(child);
     assert_eq!(system.finish(parent, ENOMEM), Err(BadResult));
 }
 

@@ -144,3 +144,16 @@ fn the_kernel_cannot_fail_getrandom_by_withholding_its_buffer() {
     assert_eq!(system.finish(thread, ENOSYS), Ok(SCRATCH));
     assert_eq!(system.context(core).pc, pc);
 }
+
+#[test]
+fn a_length_that_the_kernel_wrote_does_not_widen_the_grant_of_a_restart() {
+    const GETSOCKNAME: u64 = 204;
+    let (mut system, thread) = stranger();
+    let (name, length) = (SCRATCH + 64, SCRATCH);
+    system.store(thread, length, &[16]).unwrap();
+    system.begin(thread, GETSOCKNAME, &[3, name, length]);
+    assert_eq!(system.copy_to_user(thread, length, 128u32.as_bytes()), Ok(4));
+    assert_eq!(system.resume(1, thread, Resume::Restart, 0), Ok(None));
+    system.begin(thread, GETSOCKNAME, &[3, name, length]);
+    assert_eq!(system.copy_to_user(thread, name + 16, &[0]), Err(NotGranted));
+}

@@ -123,3 +123,16 @@ fn the_kernel_does_not_run_instructions_that_a_process_left_in_the_cache() {
     system.kill(root).unwrap();
     assert_eq!(system.execute(linear(frame)), Some(0));
 }
+
+#[test]
+fn no_walk_cache_keeps_the_tables_of_a_root_that_was_freed() {
+    let (mut system, _, sensitive) = victim();
+    let clear = system.frame_at(sensitive, SCRATCH).unwrap();
+    let root = system.allocate().unwrap();
+    let slot = system.slot_at(root, ARENA, 3).unwrap();
+    system.call(Call::SwitchMm, &[root, 1]).unwrap();
+    system.speculate(ARENA);
+    system.call(Call::FreeVma, &[root]).unwrap();
+    assert!(system.poke(linear(slot), &(clear | USER_PAGE).to_le_bytes()));
+    assert_eq!(system.peek(ARENA), None);
+}

@@ -119,3 +119,12 @@ fn abandoning_half_an_mremap_stops_the_process() {
     system.call(Call::ThreadExit, &[thread, Exit::Forget as u64]).unwrap();
     assert_eq!(system.run(sibling), Err(Ended));
 }
+
+#[test]
+fn mprotect_takes_effect_even_if_the_kernel_only_says_so() {
+    let (mut system, thread, _) = victim();
+    system.begin(thread, MPROTECT, &[SCRATCH, PAGE, PROT_READ]);
+    system.finish(thread, 0).unwrap();
+    assert_eq!(system.store(thread, SCRATCH, &[0]), Err(Forbidden));
+    assert_eq!(system.load(thread, SCRATCH), Ok(secret(1)));
+}
