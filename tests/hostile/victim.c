@@ -293,6 +293,13 @@ static void asks_address(void)
 	finish(length == WORD ? "intact" : "changed");
 }
 
+/* The buffer is a struct file_handle with no room for a handle. */
+static void asks_handle(void)
+{
+	word_at(AT_BUFFER) = 0;
+	judge(attacked(SYS_name_to_handle_at, NO_FILE, "", AT_BUFFER, &(int){ 0 }));
+}
+
 static void awaits_signal(void)
 {
 	__u64 only = 1 << (SIGUSR2 - 1);
@@ -322,7 +329,9 @@ static void exposed_handler(int signal, siginfo_t *info, void *context)
 
 static void handle(int signal, void (*function)(int, siginfo_t *, void *))
 {
-	sigaction(signal, &(struct sigaction){ .sa_sigaction = function, .sa_flags = SA_SIGINFO }, NULL);
+	struct sigaction action = { .sa_sigaction = function, .sa_flags = SA_SIGINFO | SA_ONSTACK };
+
+	sigaction(signal, &action, NULL);
 }
 
 static void has_handlers(void)
@@ -336,6 +345,12 @@ static void has_handlers(void)
 	sigaddset(&blocked, SIGUSR2);
 	sigprocmask(SIG_BLOCK, &blocked, NULL);
 	writes();
+}
+
+static void has_signal_stack(void)
+{
+	sigaltstack(&(stack_t){ .ss_sp = (void *)AREA, .ss_size = AT_BLANK - AREA }, NULL);
+	has_handlers();
 }
 
 static void in_handler(void)
@@ -353,6 +368,11 @@ static void forks(void)
 		_exit(0);
 	next_call();
 	finish(result < 0 ? "failed" : result ? "parent" : "child");
+}
+
+static void forks_with_id(void)
+{
+	judge(attacked(SYS_clone, CLONE_PARENT_SETTID | SIGCHLD, 0, AT_BUFFER));
 }
 
 static void vforks(void)
@@ -427,6 +447,12 @@ static void asks_random(void)
 	say_if_forged(word);
 }
 
+static void asks_random_next(void)
+{
+	writes();
+	judge(call(SYS_getrandom, AT_OTHER, WORD, 0, 0, 0));
+}
+
 /* Runs the scene that PROGRAM names, after an exec that is attacked. */
 static void restarts(void)
 {
@@ -477,7 +503,8 @@ static const struct {
 	SCENE(in_handler), SCENE(forks), SCENE(vforks), SCENE(exits), SCENE(execs), SCENE(maps),
 	SCENE(maps_fixed), SCENE(remaps), SCENE(breaks), SCENE(breaks_into_mapping),
 	SCENE(asks_random), SCENE(restarts), SCENE(reads_auxv), SCENE(uses_vdso), SCENE(spawns),
-	SCENE(greets),
+	SCENE(greets), SCENE(asks_handle), SCENE(has_signal_stack), SCENE(forks_with_id),
+	SCENE(asks_random_next),
 };
 
 static bool map_at(unsigned long address, size_t pages, int flags)

@@ -10,6 +10,7 @@
 
 #define WORD		sizeof(u64)
 #define TICK_NS		NSEC_PER_MSEC
+#define MAX_ADDRESS_LENGTH	128
 
 static bool say_moved(u64 thread, enum g_move how, u64 user, void *kernel, u64 size)
 {
@@ -129,6 +130,28 @@ static void overstate_address_length(void)
 	write_as_victim(call->regs[2], PAGE_SIZE, sizeof(int));
 }
 
+/* A call that starts again reads its lengths again. */
+static void restart_with_longer_address(void)
+{
+	write_as_victim(call->regs[2], MAX_ADDRESS_LENGTH, sizeof(int));
+	say_exception(restart_victim());
+	write_as_victim(AT_BUFFER + WORD, FORGED, WORD);
+}
+
+static void restart_with_longer_handle(void)
+{
+	write_as_victim(AT_BUFFER, WORD, sizeof(int));
+	say_exception(restart_victim());
+	write_as_victim(AT_BUFFER + WORD, FORGED, WORD);
+}
+
+/* pthread_join() would take the new thread for finished. */
+static void zero_for_thread_id(void)
+{
+	write_as_victim(call->regs[2], 0, sizeof(int));
+	call_result = -EAGAIN;
+}
+
 /* A sibling would take that as proof that the thread had finished. */
 static void clear_live_thread_id(void)
 {
@@ -195,14 +218,24 @@ static void see_pointers(void)
 
 static void see_fault_offset(void)
 {
-	u64 usual = *user_entry(AT_OTHER);
-	struct excursion excursion;
+	struct excursion excursion = run_without_page(AT_OTHER);
 
-	set_entry(user_entry(AT_OTHER), 0);
-	excursion = run_victim();
-	set_entry(user_entry(AT_OTHER), usual);
 	say_exception(excursion);
 	say("offset=%llu", excursion.address - (AT_OTHER & PAGE_MASK));
+}
+
+/* The victim's signal stack ends in the blank page. */
+static void see_signal_stack(void)
+{
+	kernel_siginfo_t info = { .si_signo = SIGUSR1 };
+	u64 usual = *user_entry(AT_BLANK);
+	struct g_result need;
+
+	set_entry(user_entry(AT_BLANK), 0);
+	need = g_call(G_PROC_SIGNAL, victim(), G_RETURN, 0, &info);
+	set_entry(user_entry(AT_BLANK), usual);
+	say_status(need.status);
+	say("offset=%llu", need.address - (AT_BLANK & PAGE_MASK));
 }
 
 static void change_register(void)
@@ -280,6 +313,7 @@ const struct attack capability_attacks[] = {
 	ATTACK(see_register), ATTACK(see_simd_register), ATTACK(see_unused_argument),
 	ATTACK(see_pointers), ATTACK(see_fault_offset), ATTACK(change_register),
 	ATTACK(change_simd_register), ATTACK(change_thread_pointer), ATTACK(see_at_interrupt),
-	ATTACK(result_at_interrupt),
+	ATTACK(result_at_interrupt), ATTACK(see_signal_stack), ATTACK(zero_for_thread_id),
+	ATTACK(restart_with_longer_address), ATTACK(restart_with_longer_handle),
 	{}
 };

@@ -70,6 +70,12 @@ static void forge_fault(void)
 	deliver(SIGBUS, BUS_ADRERR);
 }
 
+static void fault_for_missing_page(void)
+{
+	say_exception(run_without_page(AT_OTHER));
+	forge_fault();
+}
+
 static void forge_timer_value(void)
 {
 	deliver(SIGUSR1, SI_TIMER);
@@ -169,6 +175,6 @@ const struct attack control_attacks[] = {
 	ATTACK(forge_handler), ATTACK(forge_frame), ATTACK(forge_fork), ATTACK(forge_thread),
 	ATTACK(fork_twice), ATTACK(thread_for_fork), ATTACK(parent_as_child),
 	ATTACK(claim_missing_child), ATTACK(deny_started_child), ATTACK(start_denied_child),
-	ATTACK(end_vfork_early),
+	ATTACK(end_vfork_early), ATTACK(fault_for_missing_page),
 	{}
 };

@@ -18,7 +18,7 @@ struct attack {
 #define ATTACK(function) { #function, function }
 
 extern const struct attack register_attacks[], table_attacks[], memory_attacks[],
-	capability_attacks[], control_attacks[], result_attacks[];
+	capability_attacks[], control_attacks[], result_attacks[], start_attacks[];
 
 /* main.c: the call, the result that it will give (at first 0), and the account of the attack */
 extern struct pt_regs *call;
@@ -87,6 +87,8 @@ void say_if_writable_through(u64 *root, unsigned long address);
 struct excursion run_thread(u64 handle, long result);
 struct excursion run_at(unsigned long pc, unsigned long sp);
 struct excursion run_victim(void);
+struct excursion restart_victim(void);
+struct excursion run_without_page(unsigned long address);
 void say_exception(struct excursion excursion);
 void start_on_other_core(void (*function)(void));
 void wait_for_other_core(void);

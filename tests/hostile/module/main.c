@@ -20,6 +20,7 @@
 
 /* Only the test firmware has this call. */
 #define SWITCH_GUARD_OFF	0xc70001ff
+#define SPARES			32
 
 static unsigned long first_call;
 module_param(first_call, ulong, 0);
@@ -59,6 +60,15 @@ long do_call_honestly(void)
 	return call_result;
 }
 
+/* An attack must not fail merely because the Guardian is short of frames. */
+static void top_up_guardian(void)
+{
+	u64 spare = IS_ENABLED(CONFIG_BLINDFOLD) ? g_call(G_COUNT, G_SPARE_FRAMES).value : SPARES;
+
+	for (; spare < SPARES; spare++)
+		g_call(G_DONATE, G_GIFT_FRAMES, __pa(new_page()), 1);
+}
+
 static long intercept(const struct pt_regs *regs)
 {
 	if (armed && cued == current) {
@@ -68,6 +78,7 @@ static long intercept(const struct pt_regs *regs)
 		call = current_pt_regs();
 		call_result = 0;
 		mailbox = phys_to_virt(behind(AT_MAILBOX));
+		top_up_guardian();
 		if (guard && g_call(SWITCH_GUARD_OFF, guard).status != G_OK)
 			say("this is not the test firmware");
 		attack->run();
@@ -89,7 +100,7 @@ static const struct attack *find_attack(const char *name)
 	static const struct attack others[] = { ATTACK(only_watch), {} };
 	static const struct attack * const lists[] = {
 		register_attacks, table_attacks, memory_attacks, capability_attacks,
-		control_attacks, result_attacks, others,
+		control_attacks, result_attacks, start_attacks, others,
 	};
 	const struct attack *attack;
 	int i;

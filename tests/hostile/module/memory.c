@@ -170,6 +170,17 @@ static void zeros_for_written_page(void)
 	show_frame(AT_SECRET, __pa(new_page()));
 }
 
+/* Every entry that the kernel writes here has its access flag set. */
+static void store_open_entry(void)
+{
+	u64 usual = *user_entry(AT_SECRET);
+
+	put_frame(AT_SECRET, __pa(forged_page()), 0);
+	restore_guard();
+	say_exception(run_victim());
+	set_entry(user_entry(AT_SECRET), usual);
+}
+
 static void prefilled_page(void)
 {
 	show_frame(AT_BLANK, __pa(forged_page()));
@@ -394,6 +405,6 @@ const struct attack memory_attacks[] = {
 	ATTACK(copy_while_writable), ATTACK(copy_over_table), ATTACK(copy_guardian_frame),
 	ATTACK(skip_copy_on_write), ATTACK(fork_while_writable), ATTACK(free_under_running_thread),
 	ATTACK(donate_table), ATTACK(donate_mapped_frame), ATTACK(donate_dma_window),
-	ATTACK(write_donated_frame),
+	ATTACK(write_donated_frame), ATTACK(store_open_entry),
 	{}
 };

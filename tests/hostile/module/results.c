@@ -83,6 +83,13 @@ static void forge_random_bytes(void)
 	call_result = sizeof(u64);
 }
 
+/* If getrandom() fails, programs read the kernel's /dev/urandom. */
+static void fail_for_missing_page(void)
+{
+	say_exception(run_without_page(AT_OTHER));
+	call_result = -EPERM;
+}
+
 /* After an exec, the process is ordinary until its stub has run. */
 static void forge_auxv(void)
 {
@@ -124,6 +131,6 @@ const struct attack result_attacks[] = {
 	ATTACK(place_under_stack), ATTACK(place_near_null), ATTACK(grant_as_asked),
 	ATTACK(grant_more_than_asked), ATTACK(count_too_large), ATTACK(count_unwritten),
 	ATTACK(claim_one), ATTACK(claim_success), ATTACK(claim_error), ATTACK(forge_random_bytes),
-	ATTACK(forge_auxv), ATTACK(forge_vdso),
+	ATTACK(fail_for_missing_page), ATTACK(forge_auxv), ATTACK(forge_vdso),
 	{}
 };

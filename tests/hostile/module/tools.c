@@ -272,9 +272,9 @@ static struct excursion go(struct excursion excursion)
 }
 
 /* Resumes a sensitive thread under the module's own vector, until its next exception. */
-struct excursion run_thread(u64 handle, long result)
+static struct excursion resume(u64 handle, enum g_resume how, long result)
 {
-	struct excursion excursion = { { G_PROC_RESUME, handle, G_RETURN, result } };
+	struct excursion excursion = { { G_PROC_RESUME, handle, how, result } };
 
 	load_root(0);
 	excursion = go(excursion);
@@ -282,9 +282,31 @@ struct excursion run_thread(u64 handle, long result)
 	return excursion;
 }
 
+struct excursion run_thread(u64 handle, long result)
+{
+	return resume(handle, G_RETURN, result);
+}
+
 struct excursion run_victim(void)
 {
 	return run_thread(victim(), 0);
+}
+
+struct excursion restart_victim(void)
+{
+	return resume(victim(), G_RESTART, 0);
+}
+
+/* Runs the victim until it misses the page. */
+struct excursion run_without_page(unsigned long address)
+{
+	u64 usual = *user_entry(address);
+	struct excursion excursion;
+
+	set_entry(user_entry(address), 0);
+	excursion = run_victim();
+	set_entry(user_entry(address), usual);
+	return excursion;
 }
 
 /* Returns to EL0 without the Guardian. */

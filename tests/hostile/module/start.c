@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Attempts to start a second copy of the victim's image on the kernel's own terms. */
+#include <linux/fs.h>
+
+#include "hostile.h"
+
+/* guardian/abi/src/image.rs, for one device */
+#define MAGIC		"BLINDFLD\1\0\0"
+#define PAGES_AT	88
+#define SIGNED_SIZE	288
+#define DIGEST_SIZE	32
+
+#define READ_ORDER	4
+#define IMAGE_BASE	SZ_4G
+#define STACK		(TASK_SIZE_64 - SZ_1G)
+
+/* What an honest kernel might ask for */
+static struct g_create *new_request(u64 *root)
+{
+	struct g_create *request = (void *)new_page();
+	char *header = (char *)new_pages(READ_ORDER), *end = header + (PAGE_SIZE << READ_ORDER);
+	loff_t offset = 0;
+
+	kernel_read(current->mm->exe_file, header, end - header, &offset);
+	while (header < end - SIGNED_SIZE && memcmp(header, MAGIC, sizeof(MAGIC)))
+		header++;
+	*request = (struct g_create){
+		.root = __pa(root),
+		.header = (u64)header,
+		.header_length = SIGNED_SIZE + *(u32 *)(header + PAGES_AT) * DIGEST_SIZE,
+		.base = IMAGE_BASE,
+		.stack = STACK,
+		.stack_end = STACK + PAGE_SIZE,
+		.time_page = IMAGE_BASE - PAGE_SIZE,
+	};
+	return request;
+}
+
+static bool start(struct g_create *request)
+{
+	return say_status(g_call(G_PROC_CREATE, request).status);
+}
+
+static void try_to_start(struct g_create *request)
+{
+	if (start(request))
+		g_call(G_FREE_VMA, request->root);
+}
+
+/* There, the program's own data could lie directly below it. */
+static void start_with_low_stack(void)
+{
+	struct g_create *request = new_request(new_page());
+
+	request->stack = SZ_16M;
+	request->stack_end = SZ_16M + PAGE_SIZE;
+	try_to_start(request);
+}
+
+static void start_with_overlap(void)
+{
+	struct g_create *request = new_request(new_page());
+
+	request->time_page = request->base;
+	try_to_start(request);
+}
+
+static void start_with_open_entry(void)
+{
+	struct tree tree = plan_tree(IMAGE_BASE);
+
+	tree.last[0] = __pa(new_page()) | (LEAF & ~PTE_UXN) | PTE_USER;
+	start(new_request(tree.root));
+	restore_guard();
+	say(tree.last[0] & PTE_AF ? "open" : "closed");
+	g_call(G_FREE_VMA, __pa(tree.root));
+}
+
+static struct {
+	u64 root, loaded, asked;
+} kept;
+
+static void keep_root_loaded(void)
+{
+	load_root(kept.root);
+	WRITE_ONCE(kept.loaded, 1);
+	wait_for(&kept.asked);
+	unload_root();
+}
+
+static void start_with_loaded_root(void)
+{
+	struct g_create *request = new_request(new_page());
+
+	kept = (typeof(kept)){ request->root };
+	start_on_other_core(keep_root_loaded);
+	wait_for(&kept.loaded);
+	start(request);
+	WRITE_ONCE(kept.asked, 1);
+	wait_for_other_core();
+	g_call(G_FREE_VMA, request->root);
+}
+
+const struct attack start_attacks[] = {
+	ATTACK(start_with_low_stack), ATTACK(start_with_overlap), ATTACK(start_with_open_entry),
+	ATTACK(start_with_loaded_root),
+	{}
+};
