@@ -72,8 +72,12 @@ impl Driver {
                     let sealed = self.system.seal(copy)?;
                     copy = self.system.unseal(&sealed)?;
                 }
-                self.old_copies.push((root, page, copy));
-                return Ok(());
+                self.await_touch(root, page, Access::Write);
+                if self.dice.one_in(2) {
+                    self.old_copies.push((root, page, copy));
+                    return Ok(());
+                }
+                copy
             }
             3 => {
                 let (root, page, copy) = self.old_copies.pop().ok_or(Status::Nothing)?;
@@ -84,7 +88,25 @@ impl Driver {
             _ => self.frame(),
         };
         let bits = self.leaf(frame | USER_PAGE);
-        self.system.map(root, page, bits)
+        self.system.map(root, page, bits)?;
+        self.await_touch(root, page, Access::Read);
+        Ok(())
+    }
+
+    /// Half the time, the process happens to use the page just now.
+    fn await_touch(&mut self, root: u64, page: u64, access: Access) {
+        let tasks = self.system.kernel.tasks.iter().filter(|(_, task)| task.root == root);
+        let core = tasks.filter_map(|(&thread, _)| self.system.core_of(thread)).next();
+        // Only the Guardian writes to the stack.
+        if let Some(core) = core.filter(|_| page != STACK - PAGE && self.dice.one_in(2)) {
+            _ = self.system.access(core, page, access, self.dice.below(1 << 16));
+        }
+    }
+
+    /// Takes away the page that a thread needs to return from its handler.
+    pub(super) fn withhold_frame(&mut self, core: usize, thread: u64) -> Result {
+        let (root, sp) = (self.system.task(thread)?.root, self.system.context(core).sp);
+        self.system.unmap(root, crate::page_of(sp))
     }
 
     /// Spoils a good leaf now and then.
@@ -308,6 +330,11 @@ impl Driver {
                 let child =
                     self.system.insist(self.system.root(thread), Call::Fork, &[thread, root])?;
                 self.system.add_task(child, root);
+                self.system.finish(thread, 1)?;
+                self.await_touch(self.system.root(thread), SCRATCH, Access::Write);
+                self.system.unmap(self.system.root(thread), SCRATCH)?;
+                self.system.run(child)?;
+                self.await_touch(root, SCRATCH, Access::Read);
             }
             _ => {
                 let (core, thread) = (self.core(), self.thread()? + self.dice.below(2));

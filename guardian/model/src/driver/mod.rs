@@ -81,6 +81,10 @@ impl Driver {
             let managed = self.manage();
             self.judge(managed);
         } else if let Some(thread) = self.system.running(core) {
+            if self.system.oracle.is_in_handler(thread) && self.dice.below(100) < self.hostility {
+                _ = self.withhold_frame(core, thread);
+                return;
+            }
             self.execute(core, thread);
             if self.dice.below(100) < 2 * self.hostility {
                 _ = self.pounce(thread);
