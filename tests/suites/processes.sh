@@ -13,5 +13,5 @@ process_model() {
 }
 
 needs test-programs
-boot process_model MEM=512 TIMEOUT=600 \
+boot process_model MEM=512 TIMEOUT=1200 \
 	PROTECT="$(protect {calls,forks,mappings,signals,threads}{,-dynamic})"

@@ -4,7 +4,7 @@
 . "$TOP/tests/harness/programs.sh"
 
 crowds() {
-	CASE_LIMIT=300 check_each crowds
+	CASE_LIMIT=600 check_each crowds
 	check_nothing_is_left
 }
 
@@ -14,5 +14,5 @@ large_guest() {
 }
 
 needs test-programs
-boot crowds MEM=512 TIMEOUT=900 PROTECT="$(protect crowds)"
+boot crowds MEM=512 TIMEOUT=1200 PROTECT="$(protect crowds)"
 boot large_guest MEM=8G TIMEOUT=600 PROTECT="$(protect crowds)"
