@@ -21,6 +21,8 @@ struct blindfold_space {
 	/* The process, once it exists, and how many tasks of others share its memory */
 	struct signal_struct *owner;
 	atomic_t guests;
+	/* Held by the one thread that is waiting to try a busy call again */
+	struct mutex turn;
 
 	/* Evicted ledger nodes, each at the page offset of its number */
 	struct list_head list;

@@ -22,6 +22,7 @@ static struct blindfold_space *new_space(struct mm_struct *mm, unsigned long sta
 	struct blindfold_space *space = kzalloc(sizeof(*space), GFP_KERNEL_ACCOUNT);
 
 	if (space) {
+		mutex_init(&space->turn);
 		space->mm = mm;
 		space->stack = stack;
 		space->stack_end = stack_end;

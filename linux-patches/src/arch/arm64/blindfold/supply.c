@@ -65,6 +65,16 @@ static int fault_in(unsigned long address, unsigned int flags)
 	return error ? -EFAULT : 0;
 }
 
+/* If a thousand threads all polled, the one that they wait for would hardly run. */
+static int wait_turn(struct blindfold_space *space)
+{
+	if (mutex_lock_killable(&space->turn))
+		return -EFAULT;
+	usleep_range(50, 200);
+	mutex_unlock(&space->turn);
+	return 0;
+}
+
 static void stop(u64 status)
 {
 	static const char * const reasons[] = {
@@ -109,8 +119,7 @@ int blindfold_supply(struct g_result result)
 	case G_NEED_NODE:
 		return blindfold_restore_node(current->mm->context.blindfold, result.address);
 	default:
-		usleep_range(50, 200);
-		return 0;
+		return wait_turn(current->mm->context.blindfold);
 	}
 }
 
