@@ -46,8 +46,6 @@ numbered! {
         PinnedEntry = 0x207,
         /// The ASID is reserved for sensitive processes.
         BadAsid = 0x208,
-        /// The register is frozen.
-        FrozenRegister = 0x209,
         /// No such thread, or it is running or has ended.
         BadThread = 0x20a,
         /// The thread's system call does not grant the access.

@@ -46,6 +46,8 @@ pub enum Pending {
     /// The process's flight is this thread's.
     Layout,
     Clone(Ticket),
+    /// The call has had its effect, and cannot be made again.
+    Done,
     /// The call cannot return.
     Exit,
     /// The call can return only to fail.
@@ -135,7 +137,7 @@ impl<M: Machine> Task<'_, M> {
         Ok(Admission::Forward([self.thread.signals.blocked, 0, 0, 0, 0, 0]))
     }
 
-    fn expect(&mut self, what: Pending) {
+    pub fn expect(&mut self, what: Pending) {
         if let State::InCall { pending, .. } = &mut self.thread.state {
             *pending = what;
         }
@@ -185,6 +187,7 @@ impl<M: Machine> Task<'_, M> {
                 self.thread.context.registers.x[0] = self.fail(pending, error)?
             }
             Ending::Restart => {
+                require!(!matches!(pending, Pending::Done), Status::BadResult);
                 self.fail(pending, EINTR)?;
                 self.thread.context.pc -= INSTRUCTION;
             }
@@ -204,7 +207,7 @@ impl<M: Machine> Task<'_, M> {
     fn succeed(&mut self, pending: Pending, result: u64) -> Result<u64> {
         self.check_count(result)?;
         match pending {
-            Pending::Nothing | Pending::Undo(..) | Pending::Sizing { .. } => {}
+            Pending::Nothing | Pending::Done | Pending::Undo(..) | Pending::Sizing { .. } => {}
             Pending::Drop(note) => drop(self.process.notes.remove(&note)),
             Pending::Unadmitted | Pending::Exit | Pending::Exec => {
                 return Err(Status::BadResult.into());

@@ -7,6 +7,7 @@ use crate::address::{rest_of_page, untagged};
 use crate::error::Result;
 use crate::machine::Machine;
 use crate::process::{Note, regions::Access};
+use crate::syscalls::Pending;
 use crate::syscalls::linux::{FUTEX_OWNER_DIED, FUTEX_TID_MASK, FUTEX_WAITERS};
 use blindfold_abi::{call::Move, status::Status};
 use core::ops::Range;
@@ -212,7 +213,10 @@ impl<M: Machine> Task<'_, M> {
         let old = self.memory.machine.compare_exchange(at, expected, new);
         match write {
             Write::FutexOp(_) if old != expected => return Err(Status::Busy.into()),
-            Write::FutexOp(_) => drop(self.thread.grants.writes.remove(index)),
+            Write::FutexOp(_) => {
+                self.thread.grants.writes.remove(index);
+                self.expect(Pending::Done);
+            }
             Write::PrivateLock if old != expected => {}
             Write::PrivateLock if new_owner == 0 => drop(self.process.notes.remove(&free)),
             Write::PrivateLock if owner == 0 => drop(self.process.notes.insert(free, 0)),

@@ -69,11 +69,18 @@ impl Thread {
     }
 }
 
-/// Drops the change to the address space that a thread has in flight. If it may be half applied,
-/// the process cannot go on.
+/// Gives up a thread's call. The process cannot go on if that leaves a change to its address
+/// space half applied, or a new thread without its id.
 fn abandon(process: &mut Process, handle: Handle, thread: &Thread) {
     let flight = process.flight.take_if(|flight| flight.thread == handle);
-    if flight.is_some() && matches!(thread.state, State::InCall { ending: Some(_), .. }) {
+    let half_done = match thread.state {
+        State::InCall { pending: Pending::Clone(ticket), .. } => {
+            ticket.child.is_some() && thread.grants.awaits_id()
+        }
+        State::InCall { ending, .. } => flight.is_some() && ending.is_some(),
+        _ => false,
+    };
+    if half_done {
         process.stopped.get_or_insert(Status::Ended);
     }
 }
@@ -105,12 +112,12 @@ impl<M: Machine> Task<'_, M> {
             State::InCall { pending: Pending::Exit | Pending::Exec, .. }
         );
         require!(!matches!(self.thread.state, State::Ended), Status::BadThread);
-        self.thread.grants.clear();
         if how == Exit::Process {
             self.process.stopped.get_or_insert(Status::Ended);
             require!(self.process.tlb.running == 0, Status::Busy);
         }
         abandon(self.process, self.handle, self.thread);
+        self.thread.grants.clear();
         if asked || how == Exit::Process {
             self.grant_exit().inspect_err(|_| self.thread.grants.clear())?;
             self.thread.grants.finish();
