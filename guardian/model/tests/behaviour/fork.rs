@@ -128,3 +128,15 @@ fn a_fork_that_is_short_of_heap_changes_nothing() {
     }
     assert!(system.call(Call::Fork, &[parent, child_root]).is_ok());
 }
+
+#[test]
+fn ending_the_parent_does_not_let_a_thread_start_without_its_id() {
+    for how in [Exit::Thread, Exit::Forget] {
+        let (mut system, parent, _) = victim();
+        let flags = CLONE_VM | CLONE_SIGHAND | CLONE_PARENT_SETTID;
+        system.begin(parent, CLONE, &[flags, STACK - 8 * PAGE, SCRATCH + 8, 0, 0]);
+        let child = system.make_child(parent, true).unwrap();
+        system.call(Call::ThreadExit, &[parent, how as u64]).unwrap();
+        assert!(system.run(child).is_err(), "{how:?}");
+    }
+}

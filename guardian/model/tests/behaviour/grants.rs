@@ -4,6 +4,9 @@
 use crate::*;
 use zerocopy::IntoBytes;
 
+const WAKE_OP: u64 = 5;
+const ADD_THREE: u64 = 1 << 28 | 3 << 12;
+
 #[test]
 fn write_grants_reading_its_buffer_and_no_more() {
     let (mut system, thread, _) = victim();
@@ -91,8 +94,6 @@ fn nested_pointers_are_read_once() {
 
 #[test]
 fn the_guardian_computes_a_futex_operation_and_only_once() {
-    const WAKE_OP: u64 = 5;
-    const ADD_THREE: u64 = 1 << 28 | 3 << 12;
     let (mut system, thread) = stranger();
     system.store(thread, SCRATCH, &[10]).unwrap();
     system.begin(thread, FUTEX, &[SCRATCH + 8, WAKE_OP, 1, 1, SCRATCH, ADD_THREE]);
@@ -156,4 +157,14 @@ fn a_length_that_the_kernel_wrote_does_not_widen_the_grant_of_a_restart() {
     assert_eq!(system.resume(1, thread, Resume::Restart, 0), Ok(None));
     system.begin(thread, GETSOCKNAME, &[3, name, length]);
     assert_eq!(system.copy_to_user(thread, name + 16, &[0]), Err(NotGranted));
+}
+
+#[test]
+fn a_futex_operation_is_not_repeated_by_a_restart() {
+    let (mut system, thread) = stranger();
+    system.store(thread, SCRATCH, &[10]).unwrap();
+    system.begin(thread, FUTEX, &[SCRATCH + 8, WAKE_OP, 1, 1, SCRATCH, ADD_THREE]);
+    assert_eq!(system.call(Call::MoveUmem, &[thread, Move::FutexOp as u64, SCRATCH]), Ok(10));
+    let stopped = Trap::Guardian(BadResult, 0, false);
+    assert_eq!(system.resume(1, thread, Resume::Restart, 0), Ok(Some(stopped)));
 }
