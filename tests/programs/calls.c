@@ -8,6 +8,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
+#include <sys/msg.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/socket.h>
@@ -204,4 +205,24 @@ CASE(refused_code, "only a sensitive process is refused executable file and shar
 	expect_refusal((long)mmap(NULL, PAGE, code, MAP_PRIVATE, file, 0));
 	expect_refusal(mprotect(OK(mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE, file, 0)), PAGE, code));
 	expect_refusal(mprotect(map_shared(PAGE), PAGE, code));
+}
+
+CASE(message_copy, "msgrcv with MSG_COPY fills its buffer and leaves the message queued")
+{
+	struct { long type; char text[64]; } sent = { 7, "a message" }, got = {};
+	int queue = OK(msgget(IPC_PRIVATE, 0600));
+
+	OK(msgsnd(queue, &sent, 10, 0));
+	EQUAL(msgrcv(queue, &got, sizeof(got.text), 0, MSG_COPY | IPC_NOWAIT), 10);
+	EXPECT(got.type == 7 && !strcmp(got.text, sent.text));
+	EQUAL(msgrcv(queue, &got, sizeof(got.text), 0, IPC_NOWAIT), 10);
+	OK(msgctl(queue, IPC_RMID, NULL));
+}
+
+CASE(wait_for_interrupt, "wfi goes on to the next instruction")
+{
+	long reached = 0;
+
+	asm volatile("wfi; add %0, %0, #1" : "+r"(reached));
+	EQUAL(reached, 1);
 }

@@ -79,7 +79,14 @@ with_the_guardian() {
 	check "a changed trampoline stops it" is_stopped trampoline
 	check "a changed encrypted page stops it" is_stopped page
 	check "the intact image still runs afterwards" runs
+	check "an image runs from overlayfs" runs_from_overlay
 	check "/proc/PID/mem reads a plain process and fails on a sensitive one" memory_is_unreadable
+}
+
+runs_from_overlay() {
+	mkdir upper work merged
+	mount -t overlay -o lowerdir=/images,upperdir=upper,workdir=work overlay merged
+	protected merged/good exit
 }
 
 explains_itself() {

@@ -164,6 +164,8 @@ impl<M: Machine> Task<'_, M> {
                 }
             }
             Kind::TypedMessage => {
+                // With `MSG_COPY`, Linux reads the buffer first, for nothing.
+                self.thread.grants.substitute_zeros(pointer, sizes[2]);
                 self.thread.grants.write(pointer, 8, Write::Anything)?;
                 self.thread.grants.write(pointer + 8, sizes[2], Write::Counted)?;
             }

@@ -45,10 +45,12 @@ impl<M: Machine> Task<'_, M> {
         let grants = &self.thread.grants;
         let wanted = wanted.min(rest_of_page(kernel));
         if grants.substituted.contains(&user) {
-            let bytes = &grants.substitute.as_bytes()[(user - grants.substituted.start) as usize..];
+            let offset = (user - grants.substituted.start) as usize;
+            let bytes = grants.substitute.as_bytes().get(offset..).unwrap_or_default();
             let length = wanted.min(grants.substituted.end - user);
             let to = self.memory.kernel_buffer(kernel)?;
-            self.memory.machine.write_bytes(to, &bytes[..length as usize]);
+            self.memory.machine.zero(to, length);
+            self.memory.machine.write_bytes(to, &bytes[..bytes.len().min(length as usize)]);
             return Ok(length);
         }
         let length = wanted.min(rest_of_page(user)).min(grants.readable(user));

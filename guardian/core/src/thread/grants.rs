@@ -60,7 +60,7 @@ pub struct Grants {
     /// In order and apart, once `finish` has run.
     reads: Vec<Range<u64>>,
     pub writes: Vec<Grant>,
-    /// A structure that the kernel reads from `substitute`, in place of the process's memory.
+    /// What the kernel reads from `substitute`, and then as zeros, in place of the process's memory.
     pub substituted: Range<u64>,
     pub substitute: [u64; 4],
 }
@@ -88,6 +88,11 @@ impl Grants {
     pub fn substitute(&mut self, address: u64, words: &[u64]) {
         self.substituted = range(address, size_of_val(words) as u64).unwrap_or_default();
         self.substitute[..words.len()].copy_from_slice(words);
+    }
+
+    /// Lets the kernel read zeros where it has no business reading.
+    pub fn substitute_zeros(&mut self, address: u64, length: u64) {
+        (self.substituted, self.substitute) = (range(address, length).unwrap_or_default(), [0; 4]);
     }
 
     pub fn finish(&mut self) {
