@@ -226,3 +226,11 @@ CASE(wait_for_interrupt, "wfi goes on to the next instruction")
 	asm volatile("wfi; add %0, %0, #1" : "+r"(reached));
 	EQUAL(reached, 1);
 }
+
+CASE(unsized_structure, "a structure whose size field is 0 is taken for its first version")
+{
+	struct { uint32_t size, policy; uint64_t flags; int32_t nice; uint32_t rest[7]; } policy = { .nice = 5 };
+
+	OK(syscall(SYS_sched_setattr, 0, &policy, 0));
+	EQUAL(nice(0), 5);
+}

@@ -75,10 +75,11 @@ impl<M: Machine> Task<'_, M> {
             Size::Bits(index) => argument(index).div_ceil(64) * 8,
             Size::Nodes(index) => argument(index).saturating_sub(1).div_ceil(64) * 8,
             Size::Pages(index) => shown[usize::from(index)].div_ceil(PAGE_SIZE),
-            Size::Field(offset, more) => {
-                let said = self.get::<u32>(pointer.wrapping_add(offset.into()))?;
-                (u64::from(said) + u64::from(more)).max(u64::from(offset) + 4).min(PAGE_SIZE)
+            Size::Versioned(offset, least) => {
+                u64::from(self.get::<u32>(pointer + u64::from(offset))?)
+                    .clamp(least.into(), PAGE_SIZE)
             }
+            Size::FileHandle => (u64::from(self.get::<u32>(pointer)?) + 8).min(PAGE_SIZE),
             Size::Capabilities if self.get::<u32>(shown[0])? == VERSION_WITH_ONE_SET => 12,
             Size::Capabilities => 24,
             Size::Semaphores => self

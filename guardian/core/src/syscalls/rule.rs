@@ -31,8 +31,10 @@ pub enum Size {
     Nodes(u8),
     /// One for each page of as many bytes as the argument says.
     Pages(u8),
-    /// As many as the 32-bit field at this offset says, and this many more.
-    Field(u8, u8),
+    /// As many as the 32-bit field at this offset says, and at least the size of the first version.
+    Versioned(u8, u8),
+    /// `struct file_handle`, which begins with the size of what follows its header.
+    FileHandle,
     /// The capability sets for the version that the first argument points to.
     Capabilities,
     /// A value for each semaphore that the process asked of the set in the first argument.
