@@ -3,6 +3,7 @@
 #include "cases.h"
 
 #include <linux/filter.h>
+#include <linux/perf_event.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
 #include <sys/epoll.h>
@@ -233,4 +234,16 @@ CASE(unsized_structure, "a structure whose size field is 0 is taken for its firs
 
 	OK(syscall(SYS_sched_setattr, 0, &policy, 0));
 	EQUAL(nice(0), 5);
+}
+
+CASE(own_ioctls, "a counter can be switched on, and a socket rejects a command that it lacks")
+{
+	struct perf_event_attr clock = { .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_TASK_CLOCK, .disabled = 1 };
+	int counter = OK(syscall(SYS_perf_event_open, &clock, 0, -1, -1, 0)), mark;
+	uint64_t count = 0;
+
+	OK(ioctl(counter, PERF_EVENT_IOC_ENABLE, 0));
+	FAILS(ioctl(OK(socket(AF_INET, SOCK_DGRAM, 0)), SIOCATMARK, &mark), ENOTTY);
+	EQUAL(read(counter, &count, sizeof(count)), sizeof(count));
+	EXPECT(count > 0);
 }

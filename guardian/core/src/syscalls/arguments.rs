@@ -191,6 +191,10 @@ impl<M: Machine> Task<'_, M> {
                 self.thread.grants.read(pointer, 16)?;
                 self.thread.grants.read(program, u64::from(length as u16) * 8)?;
             }
+            Kind::SocketState => {
+                self.thread.grants.substitute_zeros(pointer, 40);
+                self.thread.grants.write(pointer, 4, Write::Anything)?;
+            }
             Kind::Interfaces => {
                 let [length, buffer]: [u64; 2] = self.get(pointer)?;
                 let limit = if buffer == 0 { MAX_SIZE } else { int_size(length) };

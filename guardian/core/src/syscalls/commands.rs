@@ -73,6 +73,12 @@ commands! { ioctl(a => a[1]) or Refuse(ENOTTY);
     0xb704 NS_GET_OWNER_UID | 0x80045200 RNDGETENTCNT => with!(Out(INT)),
     0x80247009 RTC_RD_TIME => with!(Out(Fixed(36))),
     0x4024700a RTC_SET_TIME => with!(In(Fixed(36))),
+    // Performance counters
+    0x2400 PERF_EVENT_IOC_ENABLE | 0x2401 PERF_EVENT_IOC_DISABLE => with!(Int),
+    0x2402 PERF_EVENT_IOC_REFRESH | 0x2403 PERF_EVENT_IOC_RESET => with!(Int),
+    0x2405 PERF_EVENT_IOC_SET_OUTPUT => with!(Long),
+    0x40082404 PERF_EVENT_IOC_PERIOD => with!(In(LONG)),
+    0x80082407 PERF_EVENT_IOC_ID => with!(Out(LONG)),
     // Block devices
     0x125f BLKRRPART | 0x1261 BLKFLSBUF | 0x4c01 LOOP_CLR_FD | 0x4c07 LOOP_SET_CAPACITY => with!(),
     0x4c82 LOOP_CTL_GET_FREE => with!(),
@@ -92,8 +98,8 @@ commands! { ioctl(a => a[1]) or Refuse(ENOTTY);
     0x4c0a LOOP_CONFIGURE => with!(In(Fixed(304))),
     // Sockets and network interfaces
     0x8901 FIOSETOWN | 0x8902 SIOCSPGRP => with!(In(INT)),
-    0x8903 FIOGETOWN | 0x8904 SIOCGPGRP | 0x8905 SIOCATMARK => with!(Out(INT)),
-    0x894b SIOCOUTQNSD | 0x800454cf TUNGETFEATURES => with!(Out(INT)),
+    0x8905 SIOCATMARK | 0x894b SIOCOUTQNSD => with!(SocketState),
+    0x8903 FIOGETOWN | 0x8904 SIOCGPGRP | 0x800454cf TUNGETFEATURES => with!(Out(INT)),
     0x8906 SIOCGSTAMP | 0x8907 SIOCGSTAMPNS => with!(Out(TIME)),
     0x8912 SIOCGIFCONF => with!(Interfaces),
     0x8910 SIOCGIFNAME | 0x8913 SIOCGIFFLAGS | 0x8915 SIOCGIFADDR => with!(InOut(Fixed(40))),

@@ -115,6 +115,8 @@ pub enum Kind {
     QueueEvent,
     /// `struct sock_fprog`
     Filter,
+    /// An `int` to fill. A socket that lacks the command reads a `struct ifreq` before it says so.
+    SocketState,
     /// `struct ifconf`
     Interfaces,
     /// `struct futex_waitv`s, counted by argument 1.
