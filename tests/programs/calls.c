@@ -203,6 +203,8 @@ CASE(refused_code, "only a sensitive process is refused executable file and shar
 {
 	int file = OK(open("/usr/bin/busybox", O_RDONLY)), code = PROT_READ | PROT_EXEC;
 
+	/* How a static program's dlopen maps a library, even one with no code */
+	expect_refusal((long)mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE | MAP_DENYWRITE, file, 0));
 	expect_refusal((long)mmap(NULL, PAGE, code, MAP_PRIVATE, file, 0));
 	expect_refusal(mprotect(OK(mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE, file, 0)), PAGE, code));
 	expect_refusal(mprotect(map_shared(PAGE), PAGE, code));

@@ -138,7 +138,12 @@ CASE(processes, "500 processes run at once, in bounded Guardian memory, about te
 
 CASE(threads, "1,000 threads run at once, in bounded Guardian memory, about ten times that of 100")
 {
+	struct rusage usage;
+
 	expect_linear(with_threads, 1000);
+	/* Threads that wait for the Guardian must not all poll it. */
+	OK(getrusage(RUSAGE_SELF, &usage));
+	COMPARE(usage.ru_nvcsw, <, 60 * 1100);
 }
 
 CASE(pages, "200 MiB take bounded Guardian memory, about ten times that of 20")
