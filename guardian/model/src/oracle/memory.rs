@@ -186,7 +186,7 @@ impl Space {
                 MADV_DONTNEED => page.reset(),
                 MADV_WIPEONFORK => page.wipe_on_fork = true,
                 MADV_DONTFORK => page.skip_on_fork = true,
-                _ => unimplemented!("advice {c}"),
+                _ => unreachable!("only a stranger may give advice {c}"),
             }),
             _ if is_error(result) => {}
             MUNMAP => drop(self.remove(a, b)),

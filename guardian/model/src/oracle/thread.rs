@@ -87,7 +87,7 @@ fn arity(number: u64) -> usize {
         RT_SIGACTION | RT_SIGPROCMASK => 4,
         CLONE | MREMAP => 5,
         MMAP => 6,
-        _ => unimplemented!("only a stranger may make call {number}"),
+        _ => unreachable!("only a stranger may make call {number}"),
     }
 }
 
