@@ -9,16 +9,17 @@ use std::path::{Path, PathBuf};
 
 use blindfold_abi::PAGE_SIZE;
 use blindfold_abi::image::{Digest, MAX_DEVICES, Manifest, WrappedKey};
+use blindfold_abi::policy::Policy;
 use blindfold_abi::status::Status;
 use blindfold_crypto::{Hasher, digest, page_digest};
 use blindfold_trampolines::catalogue::Catalogue;
 use serde_json::{Value, json};
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
-use crate::container::HEADER_OFFSET;
+use crate::container::{self, HEADER_OFFSET};
 use crate::elf::Input;
 use crate::keys::PublicKey;
-use crate::{BATCH_PAGES, Cipher, Error, PAGE, Progress, Result};
+use crate::{BATCH_PAGES, Cipher, Error, PAGE, Progress, Result, confinement};
 
 /// The most start-up pages, which are held in memory: 64 MiB.
 pub const MAX_STARTUP_PAGES: u32 = 1 << 14;
@@ -36,8 +37,10 @@ pub struct Image {
     path: PathBuf,
     file: File,
     manifest: Manifest,
+    policy: Policy,
     devices: Vec<PublicKey>,
     startup: Vec<u8>,
+    has_standard_stub: bool,
 }
 
 impl Image {
@@ -52,19 +55,28 @@ impl Image {
             path: path.into(),
             file: input.into_file(),
             manifest: Manifest::new_zeroed(),
+            policy: Policy::new_zeroed(),
             devices: Vec::new(),
             startup: Vec::new(),
+            has_standard_stub: false,
         };
         image.read_header()?;
         let mut startup = Vec::new();
         image.check_pages(image.manifest.startup_pages.get(), |pages| startup.extend(pages))?;
         Catalogue::new(&startup).ok_or_else(|| image.too_new())?;
-        Ok(Self { startup, ..image })
+        // The stub runs before the Guardian has the process, so no policy binds it.
+        let has_standard_stub = image.read(0, PAGE)? == container::first_page(&image.manifest);
+        Ok(Self { startup, has_standard_stub, ..image })
     }
 
     /// Its manifest.
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
+    }
+
+    /// What it asks of the Guardian: nothing, in format 1.
+    pub fn guardian_policy(&self) -> &Policy {
+        &self.policy
     }
 
     /// Its cipher suite.
@@ -77,9 +89,10 @@ impl Image {
         Catalogue::new(&self.startup).expect("it was checked when the image was opened")
     }
 
-    /// The digest of the manifest, which fixes every page and rule.
+    /// The digest of the manifest and the policy, which fix every page and rule.
     pub fn measurement(&self) -> Digest {
-        digest(self.manifest.as_bytes())
+        let policy = &self.policy.as_bytes()[..self.manifest.policy_length()];
+        digest(&[self.manifest.as_bytes(), policy].concat())
     }
 
     /// Checks every other byte of the file.
@@ -116,6 +129,8 @@ impl Image {
             let path = text(catalogue.get(file.path));
             json!({ "path": path, "size": file.length.get(), "offset": file.offset.get() })
         });
+        let is_confined = self.policy.has(Policy::CONFINE);
+        let calls = |allowed| is_confined.then(|| confinement::names(&self.policy.calls, allowed));
         json!({
             "version": DESCRIPTION_VERSION,
             "format": manifest.version.get(),
@@ -126,12 +141,20 @@ impl Image {
             "pages": manifest.pages.get(),
             "program": text(catalogue.program_path()),
             "interpreter": interpreter.map(|file| text(catalogue.get(file.path))),
+            "standard_stub": self.has_standard_stub,
             "files": files.collect::<Vec<_>>(),
             "policy": {
                 "arguments": (header.fixed_arguments != 0).then(|| texts(header.arguments)),
                 "fixed_variables": texts(header.fixed_variables),
                 "passed_variables": texts(header.passed_variables),
                 "dropped_variables": texts(header.dropped_variables),
+                "allowed_syscalls": calls(true),
+                "denied_syscalls": calls(false),
+                "learn": self.policy.has(Policy::LEARN),
+                "image_version": self.policy.image_version.get(),
+                "attest": self.policy.has(Policy::ATTEST),
+                "blur": self.policy.blur.get(),
+                "max_interrupt_rate": self.policy.max_interrupt_rate.get(),
             },
         })
     }
@@ -167,7 +190,8 @@ impl Image {
         if self.manifest.startup_pages > MAX_STARTUP_PAGES {
             return Err(self.altered("its catalogue is too large"));
         }
-        let (keys, _) = <[WrappedKey]>::ref_from_prefix(&signed[size_of::<Manifest>()..])
+        self.policy = Policy::of(&signed).expect("it was checked with the signature");
+        let (keys, _) = <[WrappedKey]>::ref_from_prefix(&signed[self.manifest.measured_length()..])
             .expect("any bytes hold some number of keys");
         self.devices = keys.iter().map(|key| key.device).collect();
         Ok(())

@@ -10,10 +10,12 @@
 mod cache;
 mod catalogue;
 mod cipher;
+pub mod confinement;
 mod container;
 mod contents;
 mod elf;
 mod error;
+mod groups;
 mod image;
 pub mod keys;
 mod plan;

@@ -11,8 +11,9 @@ use atomic_write_file::AtomicWriteFile;
 use atomic_write_file::unix::OpenOptionsExt as _;
 use blindfold_abi::PAGE_SIZE;
 use blindfold_abi::image::{self, Digest, MAX_DEVICES, MAX_PAGES, Manifest};
+use blindfold_abi::policy::{Policy as GuardianPolicy, VERSION_WITH_POLICY};
 use blindfold_crypto::{Hasher, PageKey, Random, Signer, digest, page_digest};
-use zerocopy::IntoBytes;
+use zerocopy::{FromZeros, IntoBytes};
 
 use crate::catalogue::Description;
 use crate::container::{self, HEADER_OFFSET, TRAMPOLINES};
@@ -41,6 +42,7 @@ pub struct Plan {
     contents: Contents,
     cache: Vec<u8>,
     cipher: Cipher,
+    guardian_policy: GuardianPolicy,
 }
 
 impl Plan {
@@ -50,13 +52,20 @@ impl Plan {
         let contents = Contents::find(&options)?;
         let is_static = contents.cache.is_empty();
         let cache = if is_static { Vec::new() } else { cache::build(&contents.cache) };
-        Ok(Self { options, contents, cache, cipher: Cipher::default() })
+        let guardian_policy = GuardianPolicy::new_zeroed();
+        Ok(Self { options, contents, cache, cipher: Cipher::default(), guardian_policy })
     }
 
     /// The same plan, with this cipher suite in place of the default.
     #[must_use]
     pub fn with_cipher(self, cipher: Cipher) -> Self {
         Self { cipher, ..self }
+    }
+
+    /// The same plan, with a policy for the Guardian. Any but an empty one takes format 2.
+    #[must_use]
+    pub fn with_guardian_policy(self, guardian_policy: GuardianPolicy) -> Self {
+        Self { guardian_policy, ..self }
     }
 
     /// What is wrong with libraries that the program may never load.
@@ -75,7 +84,10 @@ impl Plan {
         let devices: BTreeSet<_> = devices.iter().collect();
         let description =
             Description { options: &self.options, contents: &self.contents, cache: &self.cache };
-        let mut manifest = lay_out(&description, self.cipher, signer, devices.len())?;
+        let policy = self.guardian_policy.as_bytes();
+        let is_empty = policy.iter().all(|&byte| byte == 0);
+        let version = if is_empty { image::VERSION } else { VERSION_WITH_POLICY };
+        let mut manifest = lay_out(&description, version, self.cipher, signer, devices.len())?;
         let first_page = container::first_page(&manifest);
         let startup_length = u64::from(manifest.startup_pages.get()) * PAGE_SIZE;
         let catalogue =
@@ -100,9 +112,10 @@ impl Plan {
         pages.add_bytes(&self.cache)?;
         manifest.root = pages.root.finish();
 
-        let mut signed = manifest.as_bytes().to_vec();
+        let measured = [manifest.as_bytes(), &policy[..manifest.policy_length()]].concat();
+        let mut signed = measured.clone();
         for device in devices {
-            let wrapped = key.wrap(&manifest, device, &mut random).ok_or_else(|| {
+            let wrapped = key.wrap(&measured[..], device, &mut random).ok_or_else(|| {
                 let cause = format!("the device key {} keeps nothing secret", hex(device));
                 Error::new(cause, "make another with `blindfold-adapt keygen device FILE`")
             })?;
@@ -141,6 +154,7 @@ fn identity(metadata: &Metadata) -> (u64, u64) {
 /// The manifest, but for its root.
 fn lay_out(
     description: &Description,
+    version: u32,
     cipher: Cipher,
     signer: &Signer,
     devices: usize,
@@ -160,7 +174,7 @@ fn lay_out(
     let (layout, code) = (container::layout(), (catalogue_pages * PAGE) as u32);
     let mut manifest = Manifest {
         magic: image::MAGIC,
-        version: image::VERSION.into(),
+        version: version.into(),
         cipher: cipher.number().into(),
         signer: signer.public(),
         root: Digest::default(),

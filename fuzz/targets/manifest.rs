@@ -45,9 +45,10 @@ fn repair(header: &mut Vec<u8>, repairs: u8) -> Option<()> {
     manifest.write_to_prefix(body).ok()?;
     if repairs & WRAP != 0 {
         let mut random = Random::new([4; 32]);
+        let (measured, keys) = body.split_at_mut(manifest.measured_length());
         let wrapped =
-            PageKey::generate(&manifest, &mut random).wrap(&manifest, &DEVICE, &mut random)?;
-        _ = wrapped.write_to_suffix(&mut body[size_of::<Manifest>()..]);
+            PageKey::generate(&manifest, &mut random).wrap(&*measured, &DEVICE, &mut random)?;
+        _ = wrapped.write_to_suffix(keys);
     }
     if repairs & SIGN != 0 {
         *signature = SIGNER.sign(body);

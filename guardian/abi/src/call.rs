@@ -7,7 +7,7 @@
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// The major version of these calls in the upper 16 bits, and the minor in the lower.
-pub const VERSION: u64 = 1 << 16 | 2;
+pub const VERSION: u64 = 1 << 16 | 3;
 
 /// Declares enums whose values cross the call interface as numbers.
 macro_rules! numbered {

@@ -4,7 +4,7 @@
 //! The file is an ELF whose public stub hands the kernel a header:
 //!
 //! ```text
-//! Manifest | WrappedKey for each device | Signature of both | Digest of each page
+//! Manifest | Policy, from format 2 | WrappedKey for each device | Signature | Digest of each page
 //! ```
 //!
 //! The pages lie at `pages_offset`. The first `startup_pages` are the catalogue and the
@@ -16,7 +16,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 /// The first bytes of a header.
 pub const MAGIC: [u8; 8] = *b"BLINDFLD";
 
-/// The version of this format.
+/// The version of this format, for an image with no [`Policy`](crate::policy::Policy).
 pub const VERSION: u32 = 1;
 
 /// ChaCha20 for pages and BLAKE2b-256 for digests.
@@ -43,7 +43,7 @@ pub type Signature = [u8; 64];
 pub struct Manifest {
     /// [`MAGIC`]
     pub magic: [u8; 8],
-    /// [`VERSION`]
+    /// [`VERSION`] or [`VERSION_WITH_POLICY`](crate::policy::VERSION_WITH_POLICY)
     pub version: U32,
     /// [`CIPHER_CHACHA20`] or [`CIPHER_AES`]
     pub cipher: U32,
@@ -67,7 +67,7 @@ pub struct Manifest {
     pub devices: U32,
 }
 
-/// The page key, which one device can open: HPKE, with the manifest as its `info`.
+/// The page key, which one device can open: HPKE, with the manifest and policy as its `info`.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
 #[repr(C)]
 pub struct WrappedKey {
@@ -82,10 +82,10 @@ pub struct WrappedKey {
 }
 
 impl Manifest {
-    /// The length of the manifest, the wrapped keys and the signature. The digests follow.
+    /// The length of the header up to the end of the signature. The digests follow.
     pub fn signed_length(&self) -> usize {
         let keys = self.devices.get() as usize * size_of::<WrappedKey>();
-        size_of::<Self>() + keys + size_of::<Signature>()
+        self.measured_length() + keys + size_of::<Signature>()
     }
 
     /// The length of the whole header.

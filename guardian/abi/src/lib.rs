@@ -6,6 +6,7 @@
 
 pub mod call;
 pub mod image;
+pub mod policy; // extension
 pub mod process;
 pub mod status;
 

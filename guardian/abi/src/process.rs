@@ -9,6 +9,7 @@
 //! | `x1` | The kernel's initial stack pointer. What lies there is public and untrusted. |
 //! | `x2` | The end of that stack, which is readable from `x1` up to here. |
 //! | `x3` | The kernel's time page, also public and untrusted. |
+//! | `x4` | 1 if the process is confined or learning, and so should use [`SVC_STARTED`]. |
 //! | `sp` | `x1` rounded down to a page: the top of a private stack that grows down. |
 
 /// `prctl(PR_BLINDFOLD_START, header offset, header length, address of image page 0, initial
@@ -30,3 +31,7 @@ pub const SVC_RETURN: u64 = 2;
 
 /// Where the return address starts in a diverted call's `x8`.
 pub const RETURN_SHIFT: u32 = 16;
+
+/// `svc #SVC_STARTED` says that a confined program's entry point is next. That ends, for good, the
+/// exemption of the start-up calls.
+pub const SVC_STARTED: u64 = 7; // extension

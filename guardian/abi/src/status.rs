@@ -18,6 +18,8 @@ numbered! {
         NeedNode = 0x005,
         /// Let other threads run first.
         Busy = 0x006,
+        /// Note that a learning run makes the system call whose number is the address.
+        FirstUse = 0x00a, // extension
 
         /// The process has no memory at the address.
         Unmapped = 0x101,
@@ -75,6 +77,8 @@ numbered! {
         BadResult = 0x308,
         /// The kernel ended the process.
         Ended = 0x309,
+        /// The firmware has a list of signers, and the image's is not on it.
+        UnlistedSigner = 0x30a, // extension
     }
 }
 

@@ -20,7 +20,7 @@ impl<M: Machine> Task<'_, M> {
         let syndrome = Syndrome(machine.get(Reg::EsrEl1));
         let vector = machine.get(Reg::ElrEl3).wrapping_sub(SECURE_VECTOR + INSTRUCTION);
         let is_call = vector == VECTOR_SYNCHRONOUS && syndrome == Syndrome::new(EC_SVC, 0);
-        if is_call && self.process.stopped.is_none() && !self.is_diverted() {
+        if is_call && self.process.stopped.is_none() && !self.is_watched() {
             return self.admit();
         }
         self.aside().dispatch(vector, syndrome)
@@ -189,6 +189,12 @@ impl<M: Machine> Task<'_, M> {
         self.skip()
     }
 
+    // extension: begin
+    fn is_watched(&self) -> bool {
+        self.process.settings.watched.contains(&(self.thread.pc - INSTRUCTION))
+    }
+    // extension: end
+
     fn is_diverted(&self) -> bool {
         self.process.settings.diverted.contains(&(self.thread.pc - INSTRUCTION))
     }
@@ -199,10 +205,16 @@ impl<M: Machine> Task<'_, M> {
         let (settings, number) = (&mut self.process.settings, x[8] % (1 << RETURN_SHIFT));
         match immediate {
             SVC_DIVERT => (settings.diverted, settings.handler) = (x[0]..x[1], x[2]),
+            // extension: begin
+            SVC_STARTED if settings.confinement.is_some() => {
+                settings.confinement.iter_mut().for_each(|it| it.is_starting = false);
+            }
+            // extension: end
             SVC_RETURN => (*pc, x[8]) = (x[8] >> RETURN_SHIFT, number),
             _ if is_diverted => (x[8], *pc) = (*pc << RETURN_SHIFT | number, settings.handler),
-            _ => return self.admit(),
+            _ => return self.admit_if_allowed(),
         }
+        settings.watch(); // extension
         self.run()
     }
 

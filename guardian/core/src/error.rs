@@ -20,7 +20,8 @@ impl Error {
     /// What the kernel may know of the address: its page, unless it is only a number.
     pub fn public_address(self) -> u64 {
         use Status::*;
-        let is_number = matches!(self.status, NeedFrames | NeedHeap | NeedNode | Nothing);
+        let is_number =
+            matches!(self.status, NeedFrames | NeedHeap | NeedNode | Nothing | FirstUse); // extension
         if is_number { self.address } else { page_of(self.address) }
     }
 

@@ -16,6 +16,7 @@ mod error;
 mod address;
 mod arm;
 mod calls;
+mod confine; // extension
 mod control;
 mod cores;
 mod linux;
@@ -34,7 +35,7 @@ mod prelude {
     pub use crate::{Guardian, Outcome, address::*, arm::*, cores::*, error::*, linux::*};
     pub use crate::{machine::*, syscalls::*};
     pub use alloc::{boxed::Box, collections::BTreeMap, rc::Rc, vec::Vec};
-    pub use blindfold_abi::{PAGE_SIZE, Page, call::*, process::*, status::*};
+    pub use blindfold_abi::{PAGE_SIZE, Page, call::*, policy::*, process::*, status::*};
     pub use core::{cell::RefCell, ops::Range};
     pub use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 }
@@ -66,6 +67,8 @@ pub struct Guardian<M> {
     threads: Threads,
     /// The thread that each core last acted for, which saves a search. Each is in `threads`.
     recent: [Option<Member>; MAX_CORES],
+    /// The owner's list, if there is one.
+    signers: &'static [ListedSigner], // extension
 }
 
 impl<M: Machine> Guardian<M> {
@@ -80,6 +83,7 @@ impl<M: Machine> Guardian<M> {
             processes: BTreeMap::new(),
             threads: BTreeMap::new(),
             recent: Default::default(),
+            signers: &[], // extension
         }
     }
 

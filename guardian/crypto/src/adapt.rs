@@ -6,7 +6,7 @@ use blindfold_abi::status::Status;
 use ed25519_dalek::{Signer as _, SigningKey};
 use hpke::rand_core::{Infallible, TryCryptoRng, TryRng, utils};
 use hpke::{Deserializable, OpModeS, Serializable};
-use zerocopy::IntoBytes;
+use zerocopy::{Immutable, IntoBytes};
 
 use crate::image::{Aead, Kdf, Kem, message, verified};
 use crate::{DeviceKey, Hasher, PageKey, Random, Secret};
@@ -46,7 +46,7 @@ impl Signer {
         self.0.verifying_key().to_bytes()
     }
 
-    /// The signature that follows `body`: a manifest and its wrapped keys.
+    /// The signature that follows `body`: a manifest, its policy and its wrapped keys.
     pub fn sign(&self, body: &[u8]) -> Signature {
         self.0.sign(message(body).as_flattened()).to_bytes()
     }
@@ -62,12 +62,13 @@ impl PageKey {
         Self::new(manifest.cipher.get(), key)
     }
 
-    /// Wraps this key for the device with the public key `device`, under the finished `manifest`.
+    /// Wraps this key for the device with the public key `device`, under what is `measured`:
+    /// the finished manifest, and its policy if it has one.
     ///
     /// Fails if `device` has a small order, which would let anyone open the key.
     pub fn wrap(
         &self,
-        manifest: &Manifest,
+        measured: &(impl IntoBytes + Immutable + ?Sized),
         device: &[u8; 32],
         random: &mut Random,
     ) -> Option<WrappedKey> {
@@ -75,7 +76,7 @@ impl PageKey {
         let (encapsulated, tag) = hpke::single_shot_seal_inout_detached_with_rng::<Aead, Kdf, Kem>(
             &OpModeS::Base,
             &Deserializable::from_bytes(device).ok()?,
-            manifest.as_bytes(),
+            measured.as_bytes(),
             key.as_mut_slice().into(),
             &[],
             random,

@@ -2,10 +2,10 @@
 //! Checks an image's signature, and opens its page key.
 
 use blindfold_abi::image::{self, CIPHER_AES, CIPHER_CHACHA20, Manifest, Signature, WrappedKey};
-use blindfold_abi::{PAGE_SIZE, status::Status};
+use blindfold_abi::{PAGE_SIZE, policy::*, status::Status};
 use ed25519_dalek::VerifyingKey;
 use hpke::{Deserializable, HpkeError, Kem as _, OpModeR, Serializable, aead::AeadTag};
-use zerocopy::{FromBytes, IntoBytes};
+use zerocopy::FromBytes;
 
 use crate::{PageKey, Secret, digest};
 
@@ -40,7 +40,8 @@ impl DeviceKey {
     pub fn open(&self, signed: &[u8]) -> Result<(Manifest, PageKey), Status> {
         let (manifest, keys) = verified(signed)?;
         let ours = keys.iter().find(|key| key.device == self.public).ok_or(Status::WrongDevice)?;
-        let key = self.unwrap(manifest.as_bytes(), ours).map_err(|_| Status::WrongDevice)?;
+        let measured = &signed[..manifest.measured_length()]; // extension
+        let key = self.unwrap(measured, ours).map_err(|_| Status::WrongDevice)?;
         Ok((*manifest, PageKey::new(manifest.cipher.get(), key)))
     }
 
@@ -61,9 +62,11 @@ pub(crate) fn verified(signed: &[u8]) -> Result<(&Manifest, &[WrappedKey]), Stat
         return Err(Status::BadImage);
     }
     let is_known = matches!(manifest.cipher.get(), CIPHER_CHACHA20 | CIPHER_AES);
-    if manifest.version != image::VERSION || !is_known {
+    if !matches!(manifest.version.get(), image::VERSION | VERSION_WITH_POLICY) || !is_known {
         return Err(Status::UnknownFormat);
     }
+    let keys = keys.get(manifest.policy_length()..).ok_or(Status::BadImage)?; // extension
+    Policy::of(body).ok_or(Status::UnknownFormat)?; // extension
     let keys = <[WrappedKey]>::ref_from_bytes(keys).map_err(|_| Status::BadImage)?;
     if keys.len() != manifest.devices.get() as usize || !is_consistent(manifest) {
         return Err(Status::BadImage);

@@ -3,9 +3,10 @@
 
 use blindfold_abi::call::Seal;
 use blindfold_abi::image::{self, Manifest, Signature};
+use blindfold_abi::policy::{Policy, VERSION_WITH_POLICY};
 use blindfold_abi::status::Status;
 use blindfold_crypto::{DeviceKey, PageKey, Random, Sealer, Signer, digest, verify};
-use zerocopy::{FromBytes, IntoBytes};
+use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
 const PAGE: blindfold_abi::Page = [7; 4096];
 
@@ -15,6 +16,17 @@ fn device(number: u8) -> DeviceKey {
 
 /// A header for devices 1 and 2, and its page key.
 fn signed(edit: impl FnOnce(&mut Manifest)) -> (Vec<u8>, PageKey) {
+    signed_with(&[], edit)
+}
+
+/// A header of format 2.
+fn with_policy(edit: impl FnOnce(&mut Policy)) -> Vec<u8> {
+    let mut policy = Policy::new_zeroed();
+    edit(&mut policy);
+    signed_with(policy.as_bytes(), |m| m.version.set(VERSION_WITH_POLICY)).0
+}
+
+fn signed_with(policy: &[u8], edit: impl FnOnce(&mut Manifest)) -> (Vec<u8>, PageKey) {
     let (mut random, signer) = (Random::new([0; 32]), Signer::new(&[9; 32]));
     let mut manifest = Manifest {
         magic: image::MAGIC,
@@ -32,9 +44,10 @@ fn signed(edit: impl FnOnce(&mut Manifest)) -> (Vec<u8>, PageKey) {
     };
     edit(&mut manifest);
     let key = PageKey::generate(&manifest, &mut random);
-    let mut bytes = manifest.as_bytes().to_vec();
+    let measured = [manifest.as_bytes(), policy].concat();
+    let mut bytes = measured.clone();
     for device in [device(1), device(2)] {
-        bytes.extend(key.wrap(&manifest, &device.public(), &mut random).unwrap().as_bytes());
+        bytes.extend(key.wrap(&measured[..], &device.public(), &mut random).unwrap().as_bytes());
     }
     bytes.extend(signer.sign(&bytes));
     (bytes, key)
@@ -57,13 +70,43 @@ fn only_named_devices_decrypt() {
 
 #[test]
 fn any_changed_or_missing_byte_is_refused() {
-    let (header, _) = signed(|_| ());
-    for at in 0..header.len() {
-        let mut changed = header.clone();
-        changed[at] ^= 1;
-        assert!(verify(&changed).is_err() && device(1).open(&changed).is_err(), "byte {at}");
-        assert_eq!(verify(&header[..at]).err(), Some(Status::BadImage));
+    for header in [signed(|_| ()).0, with_policy(|_| ())] {
+        for at in 0..header.len() {
+            let mut changed = header.clone();
+            changed[at] ^= 1;
+            assert!(verify(&changed).is_err() && device(1).open(&changed).is_err(), "byte {at}");
+            assert_eq!(verify(&header[..at]).err(), Some(Status::BadImage));
+        }
     }
+}
+
+#[test]
+fn format_1_has_an_empty_policy_and_format_2_its_own() {
+    assert_eq!(Policy::of(&signed(|_| ()).0).unwrap().as_bytes(), [0; 96]);
+    let header = with_policy(|p| p.blur.set(7));
+    assert!(device(2).open(&header).is_ok());
+    assert_eq!(Policy::of(&header).unwrap().blur, 7);
+}
+
+#[test]
+fn a_policy_with_unknown_bits_is_refused() {
+    for bit in 0..32 {
+        let status = verify(&with_policy(|p| p.flags.set(1 << bit))).err();
+        assert_eq!(status, (bit >= 3).then_some(Status::UnknownFormat));
+    }
+    for at in 0..12 {
+        assert_eq!(verify(&with_policy(|p| p.reserved[at] = 1)).err(), Some(Status::UnknownFormat));
+    }
+}
+
+#[test]
+fn the_page_key_opens_only_under_its_own_policy() {
+    let mut header = with_policy(|p| p.flags.set(Policy::CONFINE));
+    header.truncate(header.len() - size_of::<Signature>());
+    Policy::mut_from_prefix(&mut header[size_of::<Manifest>()..]).unwrap().0.flags.set(0);
+    header.extend(Signer::new(&[9; 32]).sign(&header));
+    assert!(verify(&header).is_ok());
+    assert_eq!(device(1).open(&header).err(), Some(Status::WrongDevice));
 }
 
 #[test]
@@ -93,7 +136,7 @@ fn a_signed_but_impossible_layout_is_refused() {
     for edit in edits {
         assert_eq!(verify(&signed(edit).0).err(), Some(Status::BadImage));
     }
-    assert_eq!(verify(&signed(|m| m.version.set(2)).0).err(), Some(Status::UnknownFormat));
+    assert_eq!(verify(&signed(|m| m.version.set(3)).0).err(), Some(Status::UnknownFormat));
     for cipher in [0, 3] {
         assert_eq!(verify(&signed(|m| m.cipher.set(cipher)).0).err(), Some(Status::UnknownFormat));
     }

@@ -29,6 +29,7 @@ extern "C" fn guardian_start(hardware: &Hardware, secret: &[u8; 32], seed: Optio
     // SAFETY: BL31 calls this once, and nothing else names the arena.
     unsafe { HEAP.lock().claim(talc::Span::from_array(&raw mut FIRST_ARENA)) }.expect("it fits");
     GUARDIAN.lock().0 = Some(Guardian::new(*hardware, secret, seed.copied()));
+    GUARDIAN.lock().0.iter_mut().for_each(|it| it.admit_only(crate::signers::listed())); // extension
 }
 
 /// Where a core saves its registers on its first entry.

@@ -11,3 +11,4 @@ mod panic;
 #[cfg_attr(feature = "qemu", path = "platform/qemu.rs")]
 #[cfg_attr(feature = "rpi4", path = "platform/rpi4.rs")]
 mod platform;
+mod signers; // extension

@@ -4,9 +4,10 @@
 use crate::{PAGE, secret};
 use blindfold_abi::Page;
 use blindfold_abi::image::{CIPHER_AES, CIPHER_CHACHA20, MAGIC, Manifest, VERSION};
+use blindfold_abi::policy::{Policy, VERSION_WITH_POLICY};
 use blindfold_crypto::{DeviceKey, PageKey, Random, Signer, page_digest};
 use std::sync::LazyLock;
-use zerocopy::IntoBytes;
+use zerocopy::{FromZeros, IntoBytes};
 
 /// The model machine's private key.
 pub const DEVICE_SECRET: [u8; 32] = [7; 32];
@@ -50,6 +51,24 @@ impl Image {
         word: fn(u64) -> u64,
         edit: impl FnOnce(&mut Manifest),
     ) -> Self {
+        Self::build(signer, device_secret, word, edit, &[])
+    }
+
+    /// An image of format 2 for the model machine, with no secrets. `edit` fills in its policy.
+    pub fn with_policy(signer: u8, edit: impl FnOnce(&mut Policy)) -> Self {
+        let mut policy = Policy::new_zeroed();
+        edit(&mut policy);
+        let format = |manifest: &mut Manifest| manifest.version.set(VERSION_WITH_POLICY);
+        Self::build(signer, &DEVICE_SECRET, |it| it, format, policy.as_bytes())
+    }
+
+    fn build(
+        signer: u8,
+        device_secret: &[u8; 32],
+        word: fn(u64) -> u64,
+        edit: impl FnOnce(&mut Manifest),
+        policy: &[u8],
+    ) -> Self {
         // Odd signers use one suite and even ones the other, so the model runs both.
         let cipher = if signer.is_multiple_of(2) { CIPHER_AES } else { CIPHER_CHACHA20 };
         let (mut random, signer) = (Random::new([signer; 32]), Signer::new(&[signer; 32]));
@@ -78,9 +97,10 @@ impl Image {
         let digests: Vec<u8> = stored.iter().flat_map(|it| page_digest(&manifest, it)).collect();
         manifest.root = page_digest(&manifest, &digests);
         let device = DeviceKey::new(device_secret).public();
-        let wrapped = key.wrap(&manifest, &device, &mut random).expect("the key is sound");
+        let measured = [manifest.as_bytes(), policy].concat();
+        let wrapped = key.wrap(&measured[..], &device, &mut random).expect("the key is sound");
         let devices = manifest.devices.get() as usize;
-        let body = [manifest.as_bytes(), &wrapped.as_bytes().repeat(devices)].concat();
+        let body = [measured, wrapped.as_bytes().repeat(devices)].concat();
         Self { header: [&body[..], &signer.sign(&body), &digests].concat(), stored, clear }
     }
 }

@@ -8,6 +8,7 @@ use crate::mmu::Access;
 use crate::oracle::Oracle;
 use crate::{Board, CORES, Result, Statistics, heap};
 use blindfold_abi::call::{Call, Counter, EC_GUARDIAN, Resume, SECURE_VECTOR, TRAMPOLINE};
+use blindfold_abi::policy::ListedSigner;
 use blindfold_abi::status::Status;
 use blindfold_core::{Guardian, Outcome, Reg, Registers};
 
@@ -127,6 +128,11 @@ impl System {
     /// Tells the oracle that somebody has signed this header, so that it may start a process.
     pub fn publish(&mut self, header: &[u8]) {
         self.oracle.strangers.push(header.to_vec());
+    }
+
+    /// Gives the firmware the owner's list of signers.
+    pub fn admit_only(&mut self, signers: &[ListedSigner]) {
+        self.guardian.admit_only(signers.to_vec().leak());
     }
 
     /// Has the oracle check the whole machine.

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// The two places where the Guardian enters the trampolines.
+// The places where the Guardian, or the interpreter, enters the trampolines.
 
 	.text
 	.balign	4
 
-// A new process. x0 to x3 are the fields of an Entry.
+// A new process. x0 to x4 are the fields of an Entry.
 	.global	blindfold_entry
 blindfold_entry:
-	stp	x0, x1, [sp, #-32]!
+	stp	x0, x1, [sp, #-48]!
 	stp	x2, x3, [sp, #16]
+	str	x4, [sp, #32]
 	mov	x19, sp
 	mov	x0, x19
 	bl	{stack_size}
@@ -22,6 +23,16 @@ blindfold_entry:
 	mov	x0, #0				// No function for atexit
 	mov	x29, #0
 	mov	x30, #0
+	br	x16
+
+// The last step before a confined program's entry point, which gets x0 and sp as they are.
+	.global	blindfold_started
+blindfold_started:
+	svc	#{SVC_STARTED}
+	adrp	x16, {DETOUR}
+	add	x16, x16, :lo12:{DETOUR}
+	ldp	x16, x17, [x16]
+	str	x16, [x17]
 	br	x16
 
 // A system call of the interpreter. Like the kernel, this changes only x0: the Rust code saves

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! The parts that run only inside an adapted program.
 
+mod confined;
 mod interpreter;
 mod linux;
 mod load;
@@ -9,7 +10,7 @@ mod vdso;
 
 use core::arch::global_asm;
 
-use blindfold_abi::process::{PR_BLINDFOLD_START, SVC_RETURN};
+use blindfold_abi::process::{PR_BLINDFOLD_START, SVC_RETURN, SVC_STARTED};
 
 global_asm!(
     include_str!("stub.S"),
@@ -25,6 +26,8 @@ global_asm!(
     start = sym start::start,
     answer = sym interpreter::answer,
     SVC_RETURN = const SVC_RETURN,
+    SVC_STARTED = const SVC_STARTED,
+    DETOUR = sym confined::DETOUR,
 );
 
 global_asm!(
@@ -40,6 +43,8 @@ unsafe extern "C" {
     safe static blindfold_vdso: [u8; 0];
     /// Where the Guardian sends the interpreter's system calls.
     safe static blindfold_diverted: [u8; 0];
+    /// Where a confined program's start-up ends.
+    safe static blindfold_started: [u8; 0];
 }
 
 #[panic_handler]

@@ -10,7 +10,7 @@ use blindfold_abi::PAGE_SIZE;
 
 use super::linux::{self, MPROTECT, PROT_EXEC, PROT_GROWSDOWN, PROT_READ, PROT_WRITE, fail};
 use super::load::{load, page_start};
-use super::{blindfold_vdso, interpreter, vdso};
+use super::{blindfold_vdso, confined, interpreter, vdso};
 use crate::catalogue::Catalogue;
 use crate::clock::TimePage;
 use crate::hwcap::hwcap;
@@ -27,6 +27,7 @@ pub struct Entry {
     public_stack: *const AtomicU8,
     public_stack_end: usize,
     time_page: *mut TimePage,
+    is_confined: u64,
 }
 
 /// Where the program starts.
@@ -112,6 +113,13 @@ pub unsafe extern "C" fn start(entry: &Entry, buffer: *mut u8, size: usize) -> L
     let buffer = unsafe { slice::from_raw_parts_mut(buffer, size) };
     let stack_pointer = stack::build(catalogue, &public, &auxiliary, &random, buffer)
         .unwrap_or_else(|| malformed_stack());
+    if entry.is_confined != 0 {
+        // SAFETY: the stack was just built, with this entry point.
+        let detour = unsafe { confined::detour(stack_pointer, program_entry) };
+        if first_entry == program_entry {
+            return Launch { entry: detour, stack_pointer };
+        }
+    }
     Launch { entry: first_entry, stack_pointer }
 }
 

@@ -22,6 +22,9 @@ Examples:
   Let it load modules, and fix how it starts:
     blindfold-adapt ... --library /usr/lib/redis/modules --arg --port --arg 6380 --env TZ=UTC
 
+  Keep it from the network, and from running other programs:
+    blindfold-adapt ... --deny-syscall @network,@exec
+
   Check the result:
     blindfold-adapt inspect redis-server
     blindfold-adapt verify redis-server --signer signer.pub.pem
@@ -43,6 +46,9 @@ pub struct Cli {
     pub command: Option<Command>,
     #[command(flatten)]
     pub adapt: Option<Adapt>,
+    // Not a part of `Adapt`: clap cannot tell whether a group that holds another was given.
+    #[command(flatten)]
+    pub policy: PolicyArgs,
 }
 
 #[derive(Args)]
@@ -89,6 +95,23 @@ pub struct Adapt {
     pub clear_env: bool,
 }
 
+/// What the Guardian is to enforce. Any of these options makes an image of format 2.
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+pub struct PolicyArgs {
+    /// Allow only these system calls and @groups, separated by commas; repeat for more
+    ///
+    /// Any other call fails with EPERM. `blindfold-adapt syscalls` lists the names.
+    #[arg(long, value_name = "CALLS", value_delimiter = ',')]
+    pub allow_syscall: Vec<String>,
+    /// Deny these system calls and @groups, even if they are also allowed; repeat for more
+    #[arg(long, value_name = "CALLS", value_delimiter = ',')]
+    pub deny_syscall: Vec<String>,
+    /// Have the kernel log each system call that the program uses, for `blindfold-adapt learned`
+    #[arg(long)]
+    pub learn_syscalls: bool,
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Make a signer's or a device's key; never overwrites a file
@@ -124,6 +147,25 @@ pub enum Command {
         /// Fail unless this key signed it (Ed25519, PEM)
         #[arg(long, value_name = "FILE", value_hint = FilePath)]
         signer: Option<PathBuf>,
+    },
+    /// List the groups of system calls, and the calls in each
+    Syscalls,
+    /// Print the system calls of a run with --learn-syscalls, as a value for --allow-syscall
+    #[command(after_help = "Example:\n  dmesg | blindfold-adapt learned")]
+    Learned {
+        /// The kernel's log [default: standard input]
+        #[arg(value_hint = FilePath)]
+        log: Option<PathBuf>,
+    },
+    /// Check the owner's list of signers, and compile it for the firmware's build
+    #[command(after_help = "A line of the list:\n  vendor.pub.pem @basic @io @files -unlinkat")]
+    Signers {
+        /// On each line a signer's key file, then any calls to allow, and after a - any to deny
+        #[arg(value_hint = FilePath)]
+        list: PathBuf,
+        /// Where to write the compiled list [default: show each signer and its calls]
+        #[arg(short, long, value_name = "FILE", value_hint = FilePath)]
+        output: Option<PathBuf>,
     },
     /// Print a shell's completion script
     Completions {

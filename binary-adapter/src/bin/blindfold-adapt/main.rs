@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod cli;
+mod confine;
 mod manual;
 mod report;
 
@@ -11,13 +12,15 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use blindfold_abi::policy::Policy as GuardianPolicy;
 use blindfold_adapt::keys::{self, Kind};
 use blindfold_adapt::{Error, Image, Options, Plan, Policy, Progress, Result, hex};
 use clap::{CommandFactory, Parser};
 use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::SIGXFSZ;
+use zerocopy::FromZeros;
 
-use crate::cli::{Adapt, Cli, Command};
+use crate::cli::{Adapt, Cli, Command, PolicyArgs};
 
 /// The size from which work takes long enough to show a progress bar.
 const LARGE: u64 = 16 << 20;
@@ -27,7 +30,7 @@ fn main() -> ExitCode {
     signal_hook::flag::register(SIGXFSZ, Default::default()).expect("this signal can be caught");
     let result = match Cli::parse() {
         Cli { command: Some(command), .. } => run(command),
-        Cli { adapt: Some(arguments), .. } => adapt(arguments),
+        Cli { adapt: Some(arguments), policy, .. } => adapt(arguments, &policy),
         _ => Err(Error::new("there is nothing to do", "see --help")),
     };
     result.map_or_else(
@@ -50,6 +53,9 @@ fn run(command: Command) -> Result<()> {
             })
         }
         Command::Verify { file, signer } => verify(&file, signer.as_deref()),
+        Command::Syscalls => confine::list_groups(),
+        Command::Learned { log } => confine::print_learned(log.as_deref()),
+        Command::Signers { list, output } => confine::compile_signers(&list, output.as_deref()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "blindfold-adapt", &mut script);
@@ -59,7 +65,15 @@ fn run(command: Command) -> Result<()> {
     }
 }
 
-fn adapt(arguments: Adapt) -> Result<()> {
+/// What the options ask of the Guardian.
+fn guardian_policy(options: &PolicyArgs) -> Result<GuardianPolicy> {
+    let mut policy = GuardianPolicy::new_zeroed();
+    confine::apply(options, &mut policy)?;
+    Ok(policy)
+}
+
+fn adapt(arguments: Adapt, options: &PolicyArgs) -> Result<()> {
+    let guardian_policy = guardian_policy(options)?;
     let Adapt { program, output, key, device, sysroot, library, cipher, .. } = arguments;
     let policy = Policy {
         arguments: (arguments.no_args || !arguments.arg.is_empty()).then_some(arguments.arg),
@@ -76,9 +90,11 @@ fn adapt(arguments: Adapt) -> Result<()> {
         return Err(Error::file(&output, "is one of the keys", "give -o the name of another file"));
     }
     let plan = Plan::new(Options { program, sysroot, libraries: library, policy })?;
-    let plan = plan.with_cipher(cipher);
+    let plan = plan.with_cipher(cipher).with_guardian_policy(guardian_policy);
     with_progress(|progress| plan.write(&output, &signer, &devices, progress))?;
-    plan.warnings().iter().for_each(|warning| eprintln!("blindfold-adapt: warning: {warning}"));
+    for warning in plan.warnings().iter().chain(&confine::warning(&guardian_policy)) {
+        eprintln!("blindfold-adapt: warning: {warning}");
+    }
     Ok(())
 }
 

@@ -15,11 +15,14 @@ pub fn write(description: &Value, output: &mut dyn Write) -> Result<()> {
         let words: Vec<_> = items(list).iter().map(show).collect();
         if words.is_empty() { Vec::new() } else { vec![words.join(" ")] }
     };
+    let number = |it: &Value| it.as_u64().filter(|&it| it != 0).map(|it| it.to_string());
+    let flag = |it: &Value| Vec::from_iter((it == true).then(|| "yes".to_owned()));
     let rows = [
         ("Program", list(&description["program"]), ""),
         ("Interpreter", list(&description["interpreter"]), "none"),
         ("Format", vec![description["format"].to_string()], ""),
         ("Cipher", list(&description["cipher"]), ""),
+        ("Standard stub", flag(&description["standard_stub"]), "no: the policy does not bind it"),
         ("Measurement", list(&description["measurement"]), ""),
         ("Signer", list(&description["signer"]), ""),
         ("Devices", list(&description["devices"]), ""),
@@ -27,6 +30,12 @@ pub fn write(description: &Value, output: &mut dyn Write) -> Result<()> {
         ("Fixed variables", list(&policy["fixed_variables"]), "none"),
         ("Passed variables", line(&policy["passed_variables"], text), "any that is not dropped"),
         ("Dropped variables", line(&policy["dropped_variables"], text), "none"),
+        ("System calls", calls(policy), "any"),
+        ("Learning", flag(&policy["learn"]), "no"),
+        ("Image version", Vec::from_iter(number(&policy["image_version"])), "0"),
+        ("Attestation", flag(&policy["attest"]), "no"),
+        ("Blurred pages", Vec::from_iter(number(&policy["blur"])), "none"),
+        ("Interrupt rate", Vec::from_iter(number(&policy["max_interrupt_rate"])), "any"),
         ("Files", items(&description["files"]).iter().map(file).collect(), ""),
     ];
     for (title, lines, otherwise) in rows {
@@ -34,6 +43,19 @@ pub fn write(description: &Value, output: &mut dyn Write) -> Result<()> {
         lines.iter().skip(1).try_for_each(|line| writeln!(output, "{:19}{line}", ""))?;
     }
     Ok(())
+}
+
+/// The allowed calls or the denied ones, whichever are fewer.
+fn calls(policy: &Value) -> Vec<String> {
+    const PER_LINE: usize = 6;
+    let (allowed, denied) = (items(&policy["allowed_syscalls"]), items(&policy["denied_syscalls"]));
+    let (title, names) = match denied.len() {
+        0 => return Vec::new(),
+        count if count < allowed.len() => ("all but these:", denied),
+        _ => ("only these:", allowed),
+    };
+    let line = |names: &[Value]| names.iter().map(text).collect::<Vec<_>>().join(" ");
+    std::iter::once(title.into()).chain(names.chunks(PER_LINE).map(line)).collect()
 }
 
 fn items(value: &Value) -> &[Value] {

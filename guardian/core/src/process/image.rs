@@ -12,6 +12,7 @@ pub const IDLE_IMAGES: usize = 8;
 
 pub struct Image {
     pub manifest: Manifest,
+    pub policy: Policy, // extension
     /// The signed part of its header.
     signed: Vec<u8>,
     key: PageKey,
@@ -105,8 +106,9 @@ impl Images {
         reserve(&mut self.loaded, 1)?;
         memory.need_room()?;
         let (manifest, key) = self.device.open(&signed)?;
+        let policy = Policy::of(&signed).ok_or(Status::UnknownFormat)?; // extension
         (0..frames).try_for_each(|_| memory.get_spare().map(|frame| digests.push(frame)))?;
-        let image = Image { manifest, signed, key, digests, id: memory.fresh_ids(pages) };
+        let image = Image { manifest, policy, signed, key, digests, id: memory.fresh_ids(pages) };
         image.read_digests(memory, list, true).inspect_err(|_| image.unload(memory))?;
         self.unload_idle(memory, IDLE_IMAGES - 1);
         self.loaded.insert(0, Rc::new(image));

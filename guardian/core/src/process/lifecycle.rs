@@ -70,9 +70,15 @@ impl<M: Machine> Guardian<M> {
         let root = Frame::at(create.root)?;
         let image = self.images.get(&mut self.memory, &create)?;
         let (entry, id) = (create.base.wrapping_add(image.manifest.entry.get().into()), image.id);
+        let confinement = crate::confine::Confinement::of(&image, self.signers)?; // extension
         self.add_process(root, image, &|process, _| process.lay_out(&create))?;
         self.memory.counters[Counter::Starts as usize] += 1;
-        Ok((self.add_thread(root, Thread::first(entry, &create)), id))
+        // extension: begin
+        let mut thread = Thread::first(entry, &create);
+        thread.registers.x[4] = confinement.is_some().into();
+        self.processes[&root].borrow_mut().settings.confine(confinement);
+        // extension: end
+        Ok((self.add_thread(root, thread), id))
     }
 
     /// Copies a process whose fork is under way.

@@ -34,6 +34,9 @@ pub struct Settings {
     /// System calls from these addresses go to the handler.
     pub diverted: Range<u64>,
     pub handler: u64,
+    /// System calls from these addresses leave the frequent path.
+    pub watched: Range<u64>, // extension
+    pub confinement: Option<Box<crate::confine::Confinement>>, // extension
 }
 
 /// Something that the kernel will hand back to the program, and so must not be able to forge.

@@ -217,6 +217,7 @@ impl System {
                 Ok(())
             }
             Status::NeedNode => self.restore_node(root, detail),
+            Status::FirstUse => Ok(()),
             _ => Err(status),
         }
     }

@@ -60,7 +60,7 @@ pub struct Oracle {
     frozen: [u64; 3],
     kernel_root: u64,
     locked_cores: usize,
-    /// The request of a `g_proc_create`, and the manifest that it names.
+    /// The request of a `g_proc_create`, and the manifest and policy that it names.
     creating: Option<(Create, Vec<u8>)>,
 }
 
@@ -126,7 +126,9 @@ impl Oracle {
         if call == Call::ProcCreate {
             self.creating = kernel_bytes(board, request, size_of::<Create>()).and_then(|bytes| {
                 let create = Create::read_from_bytes(&bytes).expect("the size is right");
-                Some((create, kernel_bytes(board, create.header, size_of::<Manifest>())?))
+                let manifest = kernel_bytes(board, create.header, size_of::<Manifest>())?;
+                let manifest = Manifest::read_from_bytes(&manifest).expect("the size is right");
+                Some((create, kernel_bytes(board, create.header, manifest.measured_length())?))
             });
         }
     }
@@ -188,7 +190,13 @@ impl Oracle {
             status,
             Status::NeedFrames | Status::NeedHeap | Status::NeedNode | Status::Nothing
         );
-        assert!(is_number || detail.is_multiple_of(PAGE), "I6: {status:?} shows {detail:#x}");
+        // Only an image that has no secrets is ever a learning run.
+        let is_learned =
+            status == Status::FirstUse && thread.is_some_and(|it| !self.is_tracked(it));
+        assert!(
+            is_number || is_learned || detail.is_multiple_of(PAGE),
+            "I6: {status:?} shows {detail:#x}"
+        );
         if let Some(thread) = thread.filter(|_| status.class() == Class::Stop) {
             self.space_of(thread).stopped = true;
         }

@@ -3,6 +3,7 @@
 
 mod arguments;
 mod clones;
+mod confinement;
 mod epoll;
 mod exceptions;
 mod fork;

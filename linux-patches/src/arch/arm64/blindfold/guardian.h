@@ -42,6 +42,7 @@ enum g_status {
 	G_NEED_HEAP,
 	G_NEED_NODE,
 	G_BUSY,
+	G_FIRST_USE = 0x00a,
 
 	G_UNMAPPED = 0x101,
 	G_FORBIDDEN,
@@ -58,6 +59,7 @@ enum g_status {
 	G_WRONG_PAGE,
 	G_BAD_RESULT,
 	G_ENDED,
+	G_UNLISTED_SIGNER,
 };
 
 enum g_gift { G_GIFT_FRAMES, G_GIFT_HEAP, G_GIFT_NODE };
@@ -116,7 +118,7 @@ static __always_inline u64 guardian_short(enum g_call call, u64 a, u64 b)
 
 static inline bool g_is_need(u64 status)
 {
-	return status >= G_NEED_READ && status <= G_BUSY;
+	return status >= G_NEED_READ && status <= G_FIRST_USE;
 }
 
 static inline bool g_is_stop(u64 status)

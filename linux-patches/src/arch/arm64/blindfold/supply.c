@@ -81,6 +81,17 @@ static int wait_turn(struct blindfold_space *space)
 	return 0;
 }
 
+/* `blindfold-adapt learned` reads these lines. The usual limit would drop most of one run's. */
+static int log_first_use(u64 number)
+{
+	static DEFINE_RATELIMIT_STATE(limit, DEFAULT_RATELIMIT_INTERVAL, 2048);
+
+	if (__ratelimit(&limit))
+		pr_info("%s[%d] uses system call %llu\n", current->comm, task_pid_nr(current),
+			number);
+	return 0;
+}
+
 static void stop(u64 status)
 {
 	static const char * const reasons[] = {
@@ -93,6 +104,7 @@ static void stop(u64 status)
 		"one of its pages was changed or replaced",
 		"a system call gave an impossible result",
 		"its process has ended",
+		"its signer is not on this firmware's list",
 	};
 	u64 reason = status - G_NO_ENTROPY;
 
@@ -124,6 +136,8 @@ int blindfold_supply(struct g_result result)
 		return blindfold_donate_heap(result.address);
 	case G_NEED_NODE:
 		return blindfold_restore_node(current->mm->context.blindfold, result.address);
+	case G_FIRST_USE:
+		return log_first_use(result.address);
 	default:
 		return wait_turn(current->mm->context.blindfold);
 	}

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! The options and commands that confine a program.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader};
+use std::path::Path;
+
+use blindfold_abi::policy::Policy;
+use blindfold_adapt::confinement::{self, GROUPS};
+use blindfold_adapt::{Error, Result, hex};
+use zerocopy::IntoBytes;
+
+use crate::cli::PolicyArgs;
+use crate::print;
+
+/// Adds what the options say about system calls.
+pub fn apply(options: &PolicyArgs, policy: &mut Policy) -> Result<()> {
+    if !(options.allow_syscall.is_empty() && options.deny_syscall.is_empty()) {
+        policy.calls = confinement::select(&options.allow_syscall, &options.deny_syscall)?;
+        policy.flags |= Policy::CONFINE;
+    }
+    if options.learn_syscalls {
+        policy.flags |= Policy::LEARN;
+    }
+    Ok(())
+}
+
+pub fn warning(policy: &Policy) -> Option<Error> {
+    let cause = "the program may run another, which its policy does not bind";
+    confinement::allows_exec(&policy.calls).then(|| Error::new(cause, "add --deny-syscall @exec"))
+}
+
+pub fn list_groups() -> Result<()> {
+    print(|output| {
+        GROUPS.iter().try_for_each(|(group, calls)| {
+            writeln!(output, "@{group}: {}", Vec::from_iter(calls.iter().map(|it| it.0)).join(" "))
+        })
+    })
+}
+
+pub fn print_learned(log: Option<&Path>) -> Result<()> {
+    let names = match log {
+        Some(path) => File::open(path).and_then(|file| confinement::learned(BufReader::new(file))),
+        None => confinement::learned(io::stdin().lock()),
+    };
+    let source = log.unwrap_or(Path::new("standard input"));
+    let names = Vec::from_iter(names.map_err(Error::reading(source))?);
+    if names.is_empty() {
+        let remedy = "adapt with --learn-syscalls, run the program, and pass what dmesg prints";
+        return Err(Error::file(source, "tells of no system call", remedy));
+    }
+    print(|output| writeln!(output, "{}", names.join(",")))
+}
+
+/// Writes the list to `output`, or with none shows it.
+pub fn compile_signers(list: &Path, output: Option<&Path>) -> Result<()> {
+    let signers = confinement::read_signers(list)?;
+    match output {
+        Some(path) if fs::metadata(path).is_ok_and(|it| it.len() != 0) => {
+            Err(Error::file(path, "exists", "give -o the name of a new or empty file"))
+        }
+        Some(path) => fs::write(path, signers.as_bytes()).map_err(Error::writing(path)),
+        None => print(|output| {
+            signers.iter().try_for_each(|signer| {
+                let is_free = confinement::names(&signer.ceiling, false).is_empty();
+                let names = confinement::names(&signer.ceiling, true).join(",");
+                writeln!(output, "{} {}", hex(&signer.key), if is_free { "any" } else { &names })
+            })
+        }),
+    }
+}

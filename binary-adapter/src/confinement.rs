@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! Sets of system calls: from names and groups, from a learning run, and in the owner's list.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, BufRead, Read};
+use std::path::Path;
+
+use blindfold_abi::policy::{Calls, ListedSigner, UNDENIABLE, contains};
+
+pub use crate::groups::{GROUPS, Group};
+use crate::keys::{self, Kind};
+use crate::{Error, Result};
+
+/// The most keys in the owner's list.
+pub const MAX_SIGNERS: usize = 64;
+
+/// How many calls a set has room for.
+const NUMBERS: u64 = 8 * size_of::<Calls>() as u64;
+const MAX_LIST_SIZE: u64 = 1 << 20;
+
+/// What precedes a call's number in the kernel's log.
+const LOGGED: &str = "] uses system call ";
+
+fn known() -> impl Iterator<Item = (&'static str, u64)> {
+    GROUPS.iter().flat_map(|(_, calls)| calls.iter().copied())
+}
+
+/// A call's name, or its number if it has none.
+fn name(number: u64) -> String {
+    known().find(|it| it.1 == number).map_or_else(|| number.to_string(), |it| it.0.into())
+}
+
+/// The calls that a name, a number or a `@group` stands for.
+fn numbers(word: &str) -> Result<Vec<u64>> {
+    let group = GROUPS.iter().find(|(name, _)| word.strip_prefix('@') == Some(*name));
+    let named = known().find(|it| it.0 == word).map(|it| it.1);
+    let call = named.or_else(|| word.parse().ok().filter(|&number| number < NUMBERS));
+    let found = group.map(|(_, calls)| calls.iter().map(|it| it.1).collect());
+    found.or(call.map(|number| vec![number])).ok_or_else(|| {
+        let cause = format_args!("'{word}' is no system call of arm64, and no group");
+        Error::new(cause, "`blindfold-adapt syscalls` lists them")
+    })
+}
+
+/// The calls in `allowed`, or all if that is empty, less those in `denied`.
+pub fn select(allowed: &[impl AsRef<str>], denied: &[impl AsRef<str>]) -> Result<Calls> {
+    let mut calls = [if allowed.is_empty() { u8::MAX } else { 0 }; _];
+    let mut set = |number: u64, is_allowed: bool| {
+        let (byte, bit) = (&mut calls[number as usize / 8], number % 8);
+        *byte = *byte & !(1 << bit) | u8::from(is_allowed) << bit;
+    };
+    for word in allowed {
+        numbers(word.as_ref())?.into_iter().for_each(|number| set(number, true));
+    }
+    for word in denied.iter().map(AsRef::as_ref) {
+        let numbers = numbers(word)?;
+        if numbers.iter().all(|number| UNDENIABLE.contains(number)) {
+            let cause = format_args!("{word} cannot fail, so it cannot be denied");
+            return Err(Error::new(cause, "leave it out"));
+        }
+        numbers.into_iter().for_each(|number| set(number, false));
+    }
+    UNDENIABLE.into_iter().for_each(|number| set(number, true));
+    Ok(calls)
+}
+
+/// The names of the calls that the Guardian allows, or else denies, with this set.
+pub fn names(calls: &Calls, is_allowed: bool) -> Vec<String> {
+    let allows = |number| contains(calls, number) || UNDENIABLE.contains(&number);
+    let sorted: BTreeSet<_> = known().filter(|it| allows(it.1) == is_allowed).collect();
+    sorted.into_iter().map(|it| it.0.into()).collect()
+}
+
+/// Whether a program with this set can start another, and so leave its policy behind.
+pub fn allows_exec(calls: &Calls) -> bool {
+    numbers("@exec").into_iter().flatten().any(|number| contains(calls, number))
+}
+
+/// The calls that learning runs have left in a kernel's log, by name.
+pub fn learned(log: impl BufRead) -> io::Result<BTreeSet<String>> {
+    let mut names = BTreeSet::new();
+    for line in log.split(b'\n') {
+        let line = line?;
+        let line = String::from_utf8_lossy(&line);
+        let ours = line.rsplit_once(LOGGED).filter(|(start, _)| start.contains("blindfold: "));
+        let number = ours.and_then(|(_, number)| number.trim_end().parse().ok());
+        names.extend(number.filter(|&number| number < NUMBERS).map(name));
+    }
+    Ok(names)
+}
+
+/// Reads the owner's list. A line has a key's file, and then its ceiling, if it has one: calls and
+/// groups to allow, and with a leading `-` those to deny.
+pub fn read_signers(path: &Path) -> Result<Vec<ListedSigner>> {
+    if fs::metadata(path).map_err(Error::reading(path))?.len() > MAX_LIST_SIZE {
+        return Err(Error::file(path, "is over 1 MiB", "name the list of signers"));
+    }
+    let mut text = String::new();
+    (File::open(path).and_then(|file| file.take(MAX_LIST_SIZE).read_to_string(&mut text)))
+        .map_err(Error::reading(path))?;
+    let mut signers = Vec::<ListedSigner>::new();
+    for line in text.lines() {
+        let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
+        let Some(file) = words.next().map(|file| path.with_file_name(file)) else { continue };
+        let (denied, allowed): (Vec<_>, Vec<_>) =
+            words.flat_map(|word| word.split(',')).partition(|word| word.starts_with('-'));
+        let ceiling = select(&allowed, &Vec::from_iter(denied.iter().map(|word| &word[1..])))?;
+        for key in keys::read_public(&file, Kind::Signer)? {
+            if signers.iter().any(|it| it.key == key) {
+                return Err(Error::file(&file, "has a key that is listed twice", "keep one line"));
+            }
+            signers.push(ListedSigner { key, ceiling });
+        }
+    }
+    // The Guardian takes an empty list for none, and would admit everyone.
+    if !(1..=MAX_SIGNERS).contains(&signers.len()) {
+        let fault = format_args!("lists {} signers", signers.len());
+        return Err(Error::file(path, fault, format_args!("list 1 to {MAX_SIGNERS}")));
+    }
+    Ok(signers)
+}

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! Policies on system calls, learning runs, and the owner's list of signers.
+
+mod common;
+
+use std::collections::BTreeMap;
+
+use blindfold_abi::policy::{ListedSigner, Policy, contains};
+use blindfold_adapt::Image;
+use blindfold_adapt::confinement::GROUPS;
+use common::Folder;
+use serde_json::json;
+use zerocopy::FromBytes;
+
+#[test]
+fn the_groups_hold_each_call_of_the_guardians_table_once() {
+    let table = include_str!("../../guardian/core/src/syscalls/table.rs").lines();
+    let served: BTreeMap<_, u64> = table
+        .filter_map(|line| line.split_once(" => ")?.0.trim().split_once(' '))
+        .filter_map(|(number, name)| Some((name, number.parse().ok()?)))
+        .collect();
+    let groups = GROUPS.iter().filter(|group| group.0 != "unsupported");
+    let mut grouped: Vec<_> = groups.flat_map(|group| group.1.iter().copied()).collect();
+    grouped.sort();
+    assert_eq!(grouped, Vec::from_iter(served));
+}
+
+#[test]
+fn only_a_policy_makes_format_2() {
+    let folder = Folder::new();
+    let plain = folder.adapt("show").describe();
+    assert_eq!((&plain["format"], &plain["policy"]["allowed_syscalls"]), (&json!(1), &json!(null)));
+    for (option, flags) in
+        [("--deny-syscall read", Policy::CONFINE), ("--learn-syscalls", Policy::LEARN)]
+    {
+        let image = folder.adapt(&format!("show {option}"));
+        assert_eq!(
+            (image.manifest().version.get(), image.guardian_policy().flags.get()),
+            (2, flags)
+        );
+        let measured =
+            folder.run("adapt verify out >&2; tail -c +4097 out | head -c 208 | b2sum -l 256");
+        assert_eq!(image.describe()["measurement"], measured[..64]);
+    }
+}
+
+#[test]
+fn denials_win_and_inspect_shows_the_shorter_list() {
+    let folder = Folder::new();
+    let image =
+        folder.adapt("show --deny-syscall execve --allow-syscall read,@exec --allow-syscall 64");
+    let allowed = json!(["execveat", "exit", "exit_group", "read", "rt_sigreturn", "write"]);
+    assert_eq!(image.describe()["policy"]["allowed_syscalls"], allowed);
+    folder.run("adapt inspect out | grep -A1 'only these' | grep -q ' execveat exit '");
+
+    let image = folder.adapt("show --deny-syscall @exec,socket");
+    assert_eq!(
+        image.describe()["policy"]["denied_syscalls"],
+        json!(["execve", "execveat", "socket"])
+    );
+    folder.run("adapt inspect out | grep -A1 'all but these' | grep -q ' execve execveat socket$'");
+}
+
+#[test]
+fn a_policy_that_allows_exec_gets_a_warning() {
+    let folder = Folder::new();
+    for (option, warns) in
+        [("", false), ("--deny-syscall execve", true), ("--deny-syscall @exec", false)]
+    {
+        let output = folder.run(&format!("adapt show -o out $usual {option} 2>&1"));
+        assert_eq!(output.contains("@exec"), warns, "{option}: {output}");
+    }
+}
+
+#[test]
+fn unknown_and_undeniable_calls_are_refused() {
+    let folder = Folder::new();
+    for word in ["open", "@read", "basic", "512", "read,", "''"] {
+        folder
+            .refuses(&format!("adapt show -o out $usual --allow-syscall {word}"), "no system call");
+    }
+    folder.refuses("adapt show -o out $usual --deny-syscall exit", "cannot be denied");
+}
+
+#[test]
+fn inspect_tells_of_another_stub() {
+    let folder = Folder::new();
+    assert_eq!(folder.adapt("show").describe()["standard_stub"], true);
+    let mut bytes = folder.read("out");
+    bytes[300] ^= 1;
+    folder.write("out", bytes);
+    assert_eq!(Image::open(&folder.path("out")).unwrap().describe()["standard_stub"], false);
+}
+
+#[test]
+fn a_kernels_log_gives_the_calls_by_name() {
+    let folder = Folder::new();
+    let line = |number| format!("[ 1.5] blindfold: a b[7] uses system call {number}\r\n");
+    let log = [64, 63, 64, 500, 512].map(line).concat() + "other[7] uses system call 57\n";
+    folder.write("log", [b"\xff\n", log.as_bytes()].concat());
+    assert_eq!(folder.run("adapt learned log; adapt learned <log"), "500,read,write\n".repeat(2));
+    folder.refuses("adapt learned </dev/null", "no system call");
+}
+
+#[test]
+fn the_list_of_signers_compiles_to_keys_and_ceilings() {
+    let folder = Folder::new();
+    folder.run("mkdir keys; adapt keygen signer keys/other.pem");
+    folder.write(
+        "keys/list",
+        "# Ours\n../signer.pub.pem\n\nother.pub.pem read,@exec -execve # Theirs\n",
+    );
+    folder.run("adapt signers keys/list -o compiled");
+    let [ours, theirs] = <[ListedSigner; 2]>::read_from_bytes(&folder.read("compiled")).unwrap();
+    assert_eq!((ours.key, ours.ceiling), (folder.adapt("show").manifest().signer, [u8::MAX; 64]));
+    let allowed = Vec::from_iter((0..512).filter(|&number| contains(&theirs.ceiling, number)));
+    assert_eq!(allowed, [63, 93, 94, 139, 281]);
+    folder.run("adapt signers keys/list | grep -q ' execveat,exit,exit_group,read,rt_sigreturn$'");
+    folder.refuses("adapt signers keys/list -o signer.pem", "exists");
+}
+
+#[test]
+fn a_list_that_would_admit_more_than_it_says_is_refused() {
+    let folder = Folder::new();
+    for (list, words) in [
+        ("# Nobody\n", "lists 0 signers"),
+        ("signer.pub.pem read\nsigner.pem\n", "listed twice"),
+        ("signer.pub.pem -sockets\n", "no system call"),
+        ("absent.pem\n", "cannot read"),
+    ] {
+        folder.write("list", list);
+        folder.refuses("adapt signers list -o compiled", words);
+    }
+}
