@@ -18,6 +18,10 @@ keys: host-packages ## Generate the signer's and the device's keys in build/keys
 
 $(KEYS): keys ;
 
+# The public key that checks the emulated device's reports
+$(BUILD)/keys/report.pem: $(BUILD)/keys/device-private.pem | adapter
+	@rm -f $@ && $(ADAPTER) report-key $< -o $@ >/dev/null
+
 adapter: host-packages ## Build blindfold-adapt in build/cargo/release
 	@[ -x $(ADAPTER) ] || echo '==> Building the adapter' >&2
 	@cargo build --quiet --release -p blindfold-adapt

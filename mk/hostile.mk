@@ -9,7 +9,7 @@ HOSTILE_CC = mkdir -p $(@D) && $(CROSS_COMPILE)gcc $(TEST_CFLAGS) $< -o $@
 test-hostile: host-packages ## Attack each guard from a hostile kernel; CASES='pattern ...' picks some
 	@tests/run hostile $(if $(CASES),,firmware)
 
-hostile-parts: $(addprefix $(HOSTILE)/,victim borrower forged-libm.so) \
+hostile-parts: $(addprefix $(HOSTILE)/,victim borrower forged-libm.so) $(BUILD)/tests/programs/attester \
 	$(SYSTEMS:%=$(LINUX_BUILD)/tests/hostile/%/hostile.ko)
 	@:
 

@@ -3,7 +3,7 @@
 
 # Pass them on as typed: make must not expand a `$` that is meant for a shell.
 QEMU_VARIABLES := RUN PROTECT ADAPT_FLAGS SYSROOT SHARE GUARDIAN SMP MEM \
-	KERNEL_ARGS QEMU_ARGS TIMEOUT ROOT FILES LOG
+	KERNEL_ARGS QEMU_ARGS TIMEOUT ROOT FILES LOG FLASH FIRMWARE
 # Export only those that are set: clippy would take an empty SYSROOT for Rust's.
 $(foreach name,$(QEMU_VARIABLES),\
 	$(if $(value $(name)),$(eval override export $(name) := $$(value $(name)))))

@@ -6,7 +6,7 @@ use std::io::{Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use blindfold_crypto::{DeviceKey, Signer};
+use blindfold_crypto::{DeviceKey, RootKey, Signer};
 use pem::{EncodeConfig, LineEnding, Pem};
 use pkcs8::der::asn1::{BitStringRef, OctetStringRef};
 use pkcs8::der::{Decode, Encode};
@@ -31,12 +31,15 @@ pub enum Kind {
     Signer,
     /// An X25519 key, with which one device opens them
     Device,
+    /// An Ed25519 key that comes from a device's, and signs its reports
+    #[value(skip)]
+    Report,
 }
 
 impl Kind {
     fn oid(self) -> ObjectIdentifier {
         ObjectIdentifier::new_unwrap(match self {
-            Self::Signer => "1.3.101.112",
+            Self::Signer | Self::Report => "1.3.101.112",
             Self::Device => "1.3.101.110",
         })
     }
@@ -45,10 +48,14 @@ impl Kind {
         match self {
             Self::Signer => "a signer's key (Ed25519)",
             Self::Device => "a device's key (X25519)",
+            Self::Report => "a device's key for reports (Ed25519)",
         }
     }
 
     fn remedy(self) -> String {
+        if self == Self::Report {
+            return "give the key that `blindfold-adapt report-key` makes from the device's".into();
+        }
         let word = if self == Self::Signer { "signer" } else { "device" };
         format!(
             "give {}, or make one with `blindfold-adapt keygen {word} FILE`",
@@ -58,7 +65,7 @@ impl Kind {
 
     fn public(self, secret: &Secret) -> PublicKey {
         match self {
-            Self::Signer => Signer::new(secret).public(),
+            Self::Signer | Self::Report => Signer::new(secret).public(),
             Self::Device => DeviceKey::new(secret).public(),
         }
     }
@@ -110,7 +117,7 @@ fn read(path: &Path, kind: Kind) -> Result<Vec<Key>> {
         let der = Zeroizing::new(block.into_contents());
         match label.as_str() {
             PRIVATE_LABEL | PUBLIC_LABEL => match parse(&der, label == PRIVATE_LABEL) {
-                Ok(Some((found, key))) if found == kind => keys.push(key),
+                Ok(Some((found, key))) if found.oid() == kind.oid() => keys.push(key),
                 Ok(Some((found, _))) => other = fault(&format!("is {}", found.description())),
                 Ok(None) => other = fault("is a key of another algorithm"),
                 Err(_) => return Err(fault("holds a damaged key")),
@@ -170,6 +177,21 @@ pub fn generate(kind: Kind, private: &Path, public: &Path) -> Result<PublicKey> 
     create(private, 0o600, PRIVATE_LABEL, &private_der)?;
     create(public, 0o644, PUBLIC_LABEL, &public_der).inspect_err(|_| remove(private))?;
     Ok(key)
+}
+
+/// Writes to a new file the public key that checks the reports of the device with a private key.
+pub fn write_report_key(device: &Path, public: &Path) -> Result<PublicKey> {
+    let keys = read(device, Kind::Device)?;
+    let mut secrets = keys.iter().filter_map(|key| key.secret.as_ref());
+    let secret = secrets.next().ok_or_else(|| {
+        Error::file(device, "holds only a public key", "give the device's private key")
+    })?;
+    if secrets.any(|other| other != secret) {
+        return Err(Error::file(device, "holds several private keys", "keep only one device's"));
+    }
+    let key = RootKey::new(secret).report_public();
+    let (_, der) = encode(Kind::Report, &Secret::default(), &key).expect("32 bytes always encode");
+    create(public, 0o644, PUBLIC_LABEL, &der).map(|()| key)
 }
 
 fn encode(

@@ -7,6 +7,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod attestation;
 mod cache;
 mod catalogue;
 mod cipher;

@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # Each attack of tests/hostile/cases against the shipped firmware, and then where
 # it must succeed. CASES='pattern ...' picks attacks by name.
+. "$TOP/tests/hostile/attestation.sh"
 
 # The status behind a reason in the kernel's log
 name_reason() {
@@ -12,6 +13,7 @@ name_reason() {
 	'a page of its image was changed') echo AlteredImage ;;
 	'one of its pages was changed or replaced') echo WrongPage ;;
 	'a system call gave an impossible result') echo BadResult ;;
+	'its version has been retired') echo Retired ;;
 	*) echo "$1" ;;
 	esac
 }
@@ -29,7 +31,9 @@ forge_library() {
 outcome() {
 	local account='' status=0 ending='' lines=() part text=''
 	if [ "$(type -t "$2")" = function ]; then
+		echo "switch_off $1" >/proc/hostile
 		"$2" >printed || status=$?
+		account=$(cat /proc/hostile)
 	else
 		echo "$2 $1" >/proc/hostile
 		(cd /hostile/forgeries && exec /protected/victim "${@:3}") >printed || status=$?
@@ -152,12 +156,13 @@ sed -nE 's/^ *([A-Za-z]+) = 0x0*([0-9a-f]+),/s,0x\2\\b,\1,g/p' "$TOP/guardian/ab
 make_plans
 stage stock
 stage blindfold
+stage_attesters "$files-blindfold/protected"
 adapt victim "$WORK/other-build"
 "$TOP/tests/hostile/forge-images" "$files-blindfold/protected/victim" "$WORK/other-build" \
 	"$parts/victim" "$files-blindfold/hostile/forgeries"
 
-play shipped blindfold
+play shipped blindfold FLASH="$WORK/shipped.flash"
 play shipped-spare-core blindfold
 play stock stock
 play stock-spare-core stock
-play unguarded blindfold QEMU_ARGS="-bios '$parts/firmware.bios'"
+play unguarded blindfold FLASH="$WORK/unguarded.flash" FIRMWARE="$parts/firmware.bios"

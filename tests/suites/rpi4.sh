@@ -144,6 +144,12 @@ has_wiped_ram() {
 
 runs_protected() { expect_equal "$(protected /protected/workaround-dynamic)" intact; }
 
+# The report leaves by the console.
+attests() {
+	/protected/attester report /tmp/report
+	echo "report $(od -An -v -tx1 /tmp/report | tr -d ' \n')"
+}
+
 guest_cases() {
 	local able=cannot
 	guarded || able=can
@@ -159,6 +165,9 @@ guest_cases() {
 	check "the kernel $able map reset, local, DMA, GPIO or virtual GIC registers" \
 		maps_all $able 0xfe100000 0xff800000 0xfe007000 0xfe200000 0xff844000
 	check "the kernel $able find what RAM held before the boot" has_wiped_ram
+	guarded || return 0
+	check "the board has no counters" expect_equal "$(/protected/attester counter signer 0 a)" ENODEV
+	attests
 }
 
 image() { echo "$WORK/$1.img"; }
@@ -171,7 +180,8 @@ build() {
 	mkdir -p "$WORK/files"
 	cp "$(scripts/linux-dir)/tests/mapper/mapper.ko" "$WORK/files"
 	{ cat tests/harness/guest.sh && declare -f; } >"$WORK/files/suite"
-	GUARDIAN=$1 IMAGE=$(image "$1") FILES=$WORK/files PROTECT=$PROGRAMS/workaround-dynamic rpi4/build-image
+	GUARDIAN=$1 IMAGE=$(image "$1") FILES=$WORK/files ADAPT_FLAGS=--attest \
+		PROTECT="$PROGRAMS/workaround-dynamic $PROGRAMS/attester" rpi4/build-image
 }
 
 is_a_bootable_card() {
@@ -202,6 +212,13 @@ needs_no_aes() {
 	refute grep -m 3 -E "$instructions" "$WORK/code"
 	debugfs -R "dump /protected/workaround-dynamic $WORK/adapted" "$(image 1)?offset=$((64 << 20))"
 	expect_match "$("$BUILD/cargo/release/blindfold-adapt" inspect "$WORK/adapted")" 'Cipher +chacha20'
+}
+
+reports_no_counters() {
+	perl -ne 'print pack "H*", $1 if /^report (\w+)/' "$WORK/cases-1.log" |
+		"$BUILD/cargo/release/blindfold-adapt" verify-report /dev/stdin --report-key <(boot_file report.pem) \
+			--signer "$BUILD/keys/signer.pem" --firmware "$(boot_file firmware.sha256)" --kernel <(boot_file Image) |
+		grep -x 'counters *false'
 }
 
 holds_no_seed() { boot_file bl31.bin | cmp -i $((0xf00)):0 -n 256 - /dev/zero; }
@@ -245,5 +262,6 @@ check "GUARDIAN=0 builds a control image" build 0
 printf 'left-over-%s' "$(openssl rand -hex 8)" >"$WORK/stale"
 boot_cases 0 'control, with no wipe: ' memtest=0 >"$WORK/control" &
 boot_cases 1 '' ''
+check "its report has the card's firmware and kernel, and says that there are no counters" reports_no_counters
 wait
 cat "$WORK/control"

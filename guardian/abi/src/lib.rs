@@ -4,6 +4,7 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+pub mod attest; // extension
 pub mod call;
 pub mod image;
 pub mod policy; // extension

@@ -79,6 +79,10 @@ numbered! {
         Ended = 0x309,
         /// The firmware has a list of signers, and the image's is not on it.
         UnlistedSigner = 0x30a, // extension
+        /// The image's signer has retired its version on this device.
+        Retired = 0x30b, // extension
+        /// The flash that holds the counters is damaged, or has an unknown format.
+        BadStore = 0x30c, // extension
     }
 }
 

@@ -200,6 +200,11 @@ impl<M: Machine> Task<'_, M> {
     }
 
     fn svc(&mut self, immediate: u64) -> Outcome {
+        // extension: begin
+        if self.may_attest(immediate) {
+            return self.attest(immediate);
+        }
+        // extension: end
         let is_diverted = self.is_diverted();
         let (x, pc) = (&mut self.thread.registers.x, &mut self.thread.pc);
         let (settings, number) = (&mut self.process.settings, x[8] % (1 << RETURN_SHIFT));

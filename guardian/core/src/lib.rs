@@ -15,6 +15,7 @@ mod error;
 
 mod address;
 mod arm;
+mod attest; // extension
 mod calls;
 mod confine; // extension
 mod control;
@@ -41,6 +42,7 @@ mod prelude {
 }
 
 pub use address::{Frame, Phys};
+pub use attest::store::{Flash, Slot}; // extension
 pub use machine::{Flush, MAX_CORES, Machine, ROOM, Reg, Registers};
 
 use prelude::*;
@@ -75,7 +77,7 @@ impl<M: Machine> Guardian<M> {
     /// Allocates each core's registers. Without a seed, it refuses sensitive processes.
     pub fn new(machine: M, device_secret: &[u8; 32], seed: Option<[u8; 32]>) -> Self {
         Self {
-            memory: Memory::new(machine, seed.unwrap_or_default()),
+            memory: Memory::new(machine, device_secret, seed.unwrap_or_default()),
             has_entropy: seed.is_some(),
             phase: Phase::Booting,
             cores: Default::default(),

@@ -11,6 +11,7 @@ macro_rules! import {
 }
 
 import!(errno - EPERM EINTR ENOMEM EACCES EFAULT EINVAL ENOTTY ENOSYS EOVERFLOW);
+import!(errno - EIO ENODEV ENOSPC ERANGE ESTALE EKEYREVOKED); // extension
 import!(general + PATH_MAX UIO_MAXIOV EPOLL_CTL_DEL PROT_GROWSDOWN);
 import!(general + SIGILL SIGTRAP SIGBUS SIGFPE SIGKILL SIGSEGV SIGSTOP);
 import!(general + SA_RESTORER SA_ONSTACK SA_NODEFER SA_RESETHAND);
@@ -30,6 +31,7 @@ pub use general::{SIGEV_THREAD, SS_AUTODISARM, SS_DISABLE, SS_ONSTACK};
 pub const FIRST_ERROR: u64 = 4095u64.wrapping_neg();
 pub const RESTART_SYSCALL: u64 = 128;
 pub const RT_SIGRETURN: u64 = 139;
+pub const GETRANDOM: u64 = 278; // extension
 pub const SIGNALS: u64 = 64;
 pub const SIG_DFL: u64 = 0;
 pub const SIG_IGN: u64 = 1;

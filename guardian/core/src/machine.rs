@@ -52,7 +52,7 @@ pub enum Flush {
 ///
 /// The policy passes only addresses of RAM that [`Machine::is_ram`] accepted, aligned for the
 /// access, and no range crosses a frame. Others may be changing that memory at the same time.
-pub trait Machine {
+pub trait Machine: crate::Flash {
     /// Reads a word, in one access.
     fn read(&self, at: Phys) -> u64;
     /// Writes a word, in one access, after all earlier writes as other cores see them.

@@ -3,13 +3,13 @@
 
 use blindfold_abi::image::{Digest, Manifest, Signature, WrappedKey};
 use blindfold_abi::status::Status;
-use ed25519_dalek::{Signer as _, SigningKey};
+use ed25519_dalek::{Signer as _, SigningKey, VerifyingKey};
 use hpke::rand_core::{Infallible, TryCryptoRng, TryRng, utils};
 use hpke::{Deserializable, OpModeS, Serializable};
 use zerocopy::{Immutable, IntoBytes};
 
 use crate::image::{Aead, Kdf, Kem, message, verified};
-use crate::{DeviceKey, Hasher, PageKey, Random, Secret};
+use crate::{DeviceKey, Hasher, PageKey, Random, RootKey, Secret};
 
 /// Checks the form and the signature of a manifest, its wrapped keys and their signature.
 ///
@@ -30,6 +30,19 @@ impl DeviceKey {
     pub fn public(&self) -> [u8; 32] {
         self.public
     }
+}
+
+impl RootKey {
+    /// The Ed25519 public key that checks this device's reports.
+    pub fn report_public(&self) -> [u8; 32] {
+        self.report_key().verifying_key().to_bytes()
+    }
+}
+
+/// Whether `signature` is that of the Ed25519 key `public` on `message`.
+pub fn is_signed(public: &[u8; 32], message: &[u8], signature: &[u8]) -> bool {
+    let check = |key: VerifyingKey| key.verify_strict(message, &signature.try_into()?);
+    VerifyingKey::from_bytes(public).and_then(check).is_ok()
 }
 
 /// An Ed25519 key that signs images.

@@ -58,15 +58,20 @@ guardian_exit:
 	dsb	nsh			// No speculation past it.
 	isb
 
-// void blindfold_start(layout, secret, seed, stack_top)
+// void blindfold_start(layout, secret, seed, stack_top, firmware, its length, kernel)
 // Wipes the stack, which has held the seed, and the SIMD registers, which TF-A would leave to the kernel.
 .section .text.blindfold_start, "ax"
 .global blindfold_start
 blindfold_start:
-	mov	x4, sp
+	mov	x7, sp
 	mov	sp, x3
-	stp	x4, x30, [sp, #-16]!
+	stp	x7, x30, [sp, #-16]!
+	stp	x6, xzr, [sp, #-16]!	// extension
+	stp	x4, x5, [sp, #-16]!	// extension
 	bl	guardian_start
+	ldp	x0, x1, [sp], #16	// extension
+	ldr	x2, [sp], #16		// extension
+	bl	guardian_measure	// extension
 	mov	x2, #28 << 10
 	sub	x0, sp, #28 << 10
 	mov	x1, #0

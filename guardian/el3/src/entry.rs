@@ -2,7 +2,7 @@
 //! What `entry.S` calls: the start, and each exception.
 
 use crate::hardware::{HEAP, Hardware};
-use blindfold_core::{Guardian, MAX_CORES, Outcome, Registers};
+use blindfold_core::{Guardian, MAX_CORES, Outcome, Phys, Registers};
 use core::arch::{asm, global_asm};
 use {core::mem::offset_of, spin::mutex::SpinMutex};
 
@@ -22,7 +22,7 @@ unsafe impl Send for Shared {}
 static GUARDIAN: SpinMutex<Shared> = SpinMutex::new(Shared(None));
 
 /// The heap's first arena, for what the Guardian allocates as it starts.
-static mut FIRST_ARENA: [u8; 24 << 10] = [0; _];
+static mut FIRST_ARENA: [u8; 34 << 10] = [0; _];
 
 #[unsafe(no_mangle)]
 extern "C" fn guardian_start(hardware: &Hardware, secret: &[u8; 32], seed: Option<&[u8; 32]>) {
@@ -31,6 +31,16 @@ extern "C" fn guardian_start(hardware: &Hardware, secret: &[u8; 32], seed: Optio
     GUARDIAN.lock().0 = Some(Guardian::new(*hardware, secret, seed.copied()));
     GUARDIAN.lock().0.iter_mut().for_each(|it| it.admit_only(crate::signers::listed())); // extension
 }
+
+// extension: begin
+/// BL31 calls this after `guardian_start`, with its own code and constants.
+#[unsafe(no_mangle)]
+extern "C" fn guardian_measure(firmware: *const u8, length: usize, kernel: u64) {
+    // SAFETY: BL31 maps those read-only.
+    let firmware = unsafe { core::slice::from_raw_parts(firmware, length) };
+    GUARDIAN.lock().0.as_mut().expect("it has started").measure(firmware, Phys(kernel));
+}
+// extension: end
 
 /// Where a core saves its registers on its first entry.
 #[unsafe(no_mangle)]

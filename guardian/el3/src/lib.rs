@@ -5,6 +5,7 @@
 #![no_std]
 
 mod entry;
+mod flash; // extension
 mod hardware;
 mod heap;
 mod panic;

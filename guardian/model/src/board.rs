@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! The hardware, as a [`Machine`] that holds the policy to that trait's contract (I8).
 
+use crate::flash::Nor;
 use crate::kernel::linear;
 use crate::mmu::{self, Access, Tlb};
 use crate::{PAGE, RAM, Ram, heap, secret};
@@ -45,6 +46,8 @@ impl IndexMut<Reg> for Core {
 pub struct Board {
     /// Memory and its caches.
     pub ram: Ram,
+    /// The counters' flash, which has no slots unless the machine was given one.
+    pub flash: Nor,
     pub(crate) cores: [Core; CORES],
     /// The core that is in the Guardian.
     pub(crate) current: usize,
@@ -61,8 +64,8 @@ impl Board {
         let mut ram = Ram::new(frames);
         ram.write(FIRMWARE, secret(0));
         let cores = std::array::from_fn(|_| Core { registers: [0; 64], tlb: Tlb::default() });
-        let (reads, race) = Default::default();
-        Self { ram, cores, current: 0, reads, race, heap_size: 0, heap_withheld: 0 }
+        let (reads, race, flash) = Default::default();
+        Self { ram, flash, cores, current: 0, reads, race, heap_size: 0, heap_withheld: 0 }
     }
 
     /// One core's system register.

@@ -7,6 +7,7 @@
 
 mod board;
 pub mod driver;
+pub mod flash;
 mod heap;
 pub mod image;
 pub mod kernel;

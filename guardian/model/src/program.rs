@@ -4,7 +4,7 @@
 //! The methods that take a core execute one instruction, and leave any exception with the kernel.
 //! Those that take a thread also have the honest kernel serve it until the instruction is done.
 
-use crate::linux::RT_SIGRETURN;
+use crate::linux::{GETPID, RT_SIGRETURN};
 use crate::mmu::Access;
 use crate::system::*;
 use crate::{Result, secret};
@@ -123,6 +123,22 @@ impl System {
         self.registers[core].x[8] = number;
         self.raise(core, EC_SVC << 26 | WIDE_INSTRUCTION, secret(3))
             .map_or(Ok(self.registers[core].x[0]), Err)
+    }
+
+    /// The thread executes `svc #immediate` until the Guardian answers. Gives nothing if the kernel
+    /// gets a system call instead.
+    pub fn ask(&mut self, thread: u64, immediate: u64, arguments: &[u64]) -> Result<Option<u64>> {
+        for _ in 0..MAX_TRIES {
+            let core = self.run(thread)?;
+            self.registers[core].x[..arguments.len()].copy_from_slice(arguments);
+            self.registers[core].x[8] = GETPID;
+            match self.raise(core, EC_SVC << 26 | WIDE_INSTRUCTION | immediate, secret(3)) {
+                None => return Ok(Some(self.registers[core].x[0])),
+                Some(Trap::Call(..)) => return Ok(None),
+                Some(_) => {}
+            }
+        }
+        Err(Status::Busy)
     }
 
     fn complete(&mut self, thread: u64, address: u64, access: Access, value: u64) -> Result<u64> {

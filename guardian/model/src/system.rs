@@ -2,6 +2,7 @@
 //! The whole machine, and what EL1 can do on it. Every way into the Guardian is here or in
 //! `program`, and each tells the oracle.
 
+use crate::flash::Nor;
 use crate::image::DEVICE_SECRET;
 use crate::kernel::{Kernel, VECTOR};
 use crate::mmu::Access;
@@ -96,11 +97,17 @@ pub struct System {
 impl System {
     /// A machine whose kernel has booted, and is about to call lockdown.
     pub fn booted(config: Config) -> Self {
+        Self::booted_with(config, &DEVICE_SECRET, Nor::default())
+    }
+
+    /// The same, on a device with this secret and this flash.
+    pub fn booted_with(config: Config, secret: &[u8; 32], flash: Nor) -> Self {
         let mut board = Board::new(config.frames);
+        board.flash = flash;
         let kernel = Kernel::boot(&mut board);
         Self {
             oracle: Oracle::new(&board),
-            guardian: Guardian::new(board, &DEVICE_SECRET, config.entropy.then_some([9; 32])),
+            guardian: Guardian::new(board, secret, config.entropy.then_some([9; 32])),
             registers: Default::default(),
             kernel,
             config,
@@ -123,6 +130,11 @@ impl System {
     /// The hardware.
     pub fn board(&mut self) -> &mut Board {
         self.guardian.machine()
+    }
+
+    /// Has the Guardian measure this firmware, and the kernel at a physical address.
+    pub fn measure(&mut self, firmware: &[u8], kernel: u64) {
+        self.guardian.measure(firmware, blindfold_core::Phys(kernel));
     }
 
     /// Tells the oracle that somebody has signed this header, so that it may start a process.

@@ -5,7 +5,8 @@
  * Write "ATTACK GUARD" to /proc/hostile. When a process called "victim" next
  * gives the cue, the attack runs in place of its next system call, and the test
  * firmware's guard of that number goes off. Reading /proc/hostile gives the
- * attack's account, and turns the guard on again.
+ * attack's account, and turns the guard on again. "switch_off GUARD" only turns
+ * the guard off, at once.
  */
 #include <linux/module.h>
 #include <linux/proc_fs.h>
@@ -121,6 +122,8 @@ static ssize_t arm(struct file *file, const char __user *text, size_t size, loff
 		return -EINVAL;
 	account[0] = '\0';
 	cued = NULL;
+	if (!strcmp(name, "switch_off"))
+		return guard && g_call(SWITCH_GUARD_OFF, guard).status != G_OK ? -EIO : size;
 	armed = find_attack(name);
 	return armed ? size : -ENOENT;
 }

@@ -110,6 +110,12 @@ pub struct PolicyArgs {
     /// Have the kernel log each system call that the program uses, for `blindfold-adapt learned`
     #[arg(long)]
     pub learn_syscalls: bool,
+    /// Let it ask for reports, sealing keys and monotonic counters
+    #[arg(long)]
+    pub attest: bool,
+    /// Number this release; a later one can unseal its data, and can retire it [default: 0]
+    #[arg(long, value_name = "NUMBER", value_parser = clap::value_parser!(u64).range(..1 << 63))]
+    pub image_version: Option<u64>,
 }
 
 #[derive(Subcommand)]
@@ -167,6 +173,23 @@ pub enum Command {
         #[arg(short, long, value_name = "FILE", value_hint = FilePath)]
         output: Option<PathBuf>,
     },
+    /// Write the public key that checks a device's reports; never overwrites a file
+    #[command(after_help = "Example:\n  blindfold-adapt report-key device.pem -o report.pem")]
+    ReportKey {
+        /// The device's private key (X25519, PEM)
+        #[arg(value_hint = FilePath)]
+        device: PathBuf,
+        /// Where to write the public key (Ed25519, PEM)
+        #[arg(short, long, value_name = "FILE", value_hint = FilePath)]
+        output: PathBuf,
+    },
+    /// Check that a device signed a program's report, and that it says what you expect
+    ///
+    /// Name the program with --image or --signer. Repeat one of those, --firmware or --kernel to
+    /// allow several.
+    #[command(after_help = "Example:\n  blindfold-adapt verify-report report \
+        --report-key report.pem --image vault --kernel Image")]
+    VerifyReport(crate::verify_report::VerifyReport),
     /// Print a shell's completion script
     Completions {
         /// The shell

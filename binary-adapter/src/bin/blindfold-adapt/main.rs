@@ -7,6 +7,7 @@ mod cli;
 mod confine;
 mod manual;
 mod report;
+mod verify_report;
 
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -56,6 +57,11 @@ fn run(command: Command) -> Result<()> {
         Command::Syscalls => confine::list_groups(),
         Command::Learned { log } => confine::print_learned(log.as_deref()),
         Command::Signers { list, output } => confine::compile_signers(&list, output.as_deref()),
+        Command::ReportKey { device, output } => {
+            let key = hex(&keys::write_report_key(&device, &output)?);
+            print(|out| writeln!(out, "Report key: {} ({key})", output.display()))
+        }
+        Command::VerifyReport(options) => verify_report::run(options),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "blindfold-adapt", &mut script);
@@ -69,6 +75,10 @@ fn run(command: Command) -> Result<()> {
 fn guardian_policy(options: &PolicyArgs) -> Result<GuardianPolicy> {
     let mut policy = GuardianPolicy::new_zeroed();
     confine::apply(options, &mut policy)?;
+    policy.image_version.set(options.image_version.unwrap_or(0));
+    if options.attest {
+        policy.flags |= GuardianPolicy::ATTEST;
+    }
     Ok(policy)
 }
 

@@ -20,6 +20,7 @@ pub struct Memory<M> {
     pub machine: M,
     pub counters: [u64; Counter::ALL.len()],
     pub random: Random,
+    pub device: Box<crate::attest::Device>, // extension
     sealer: Sealer,
     /// The frames that have records, of which there are none until lockdown, and where those lie.
     first_frame: Frame,
@@ -39,9 +40,10 @@ pub struct Memory<M> {
 }
 
 impl<M: Machine> Memory<M> {
-    pub fn new(machine: M, seed: [u8; 32]) -> Self {
+    pub fn new(machine: M, device_secret: &[u8; 32], seed: [u8; 32]) -> Self {
         let mut random = Random::new(seed);
         Self {
+            device: crate::attest::Device::new(device_secret, &machine), // extension
             machine,
             counters: Default::default(),
             sealer: Sealer::new(&mut random),

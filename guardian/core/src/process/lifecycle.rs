@@ -69,6 +69,7 @@ impl<M: Machine> Guardian<M> {
         let create: Create = self.memory.get_kernel(request)?;
         let root = Frame::at(create.root)?;
         let image = self.images.get(&mut self.memory, &create)?;
+        self.memory.device.check_version(&image)?; // extension
         let (entry, id) = (create.base.wrapping_add(image.manifest.entry.get().into()), image.id);
         let confinement = crate::confine::Confinement::of(&image, self.signers)?; // extension
         self.add_process(root, image, &|process, _| process.lay_out(&create))?;

@@ -18,3 +18,6 @@ pub const DEVICES: &[Range<u64>] = &[
     0x40_1000_0000..0x40_2000_0000,  // PCIe configuration
     0x80_0000_0000..0x100_0000_0000, // PCIe high memory
 ];
+
+/// The two sectors of secure flash that hold the counters, far behind the firmware.
+pub const COUNTER_SECTORS: &[usize] = &[0x03e0_0000, 0x03e4_0000]; // extension

@@ -21,3 +21,6 @@ pub const DEVICES: &[Range<u64>] = &[
     0xff84_1000..0xff84_4000,     // GIC distributor and CPU interface
     0x6_0000_0000..0x6_4000_0000, // PCIe memory: the USB controller (DMA)
 ];
+
+/// The board has no storage that the kernel cannot roll back.
+pub const COUNTER_SECTORS: &[usize] = &[]; // extension

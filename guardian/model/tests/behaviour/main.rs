@@ -2,8 +2,10 @@
 //! What the Guardian does, case by case. The oracle also checks every step of every case.
 
 mod arguments;
+mod attestation;
 mod clones;
 mod confinement;
+mod counters;
 mod epoll;
 mod exceptions;
 mod fork;

@@ -2,12 +2,15 @@
 /* Gives the Guardian its stacks and the device's secret. */
 
 #include <bl31/blindfold.h>
+#include <common/bl_common.h> /* extension */
 #include <context.h>
+#include <plat/common/platform.h> /* extension */
 
 #include <platform_def.h>
 
 extern const uint8_t blindfold_device_secret[];
-void blindfold_start(const void *layout, const void *secret, const void *seed, void *stack_top);
+void blindfold_start(const void *layout, const void *secret, const void *seed, void *stack_top,
+		     uintptr_t firmware, size_t length, uintptr_t kernel); /* extension */
 void *blindfold_registers(size_t core);
 
 /*
@@ -28,7 +31,9 @@ void *blindfold_context(unsigned int core)
 
 void blindfold_setup(const struct blindfold_layout *layout, const uint8_t *seed)
 {
-	blindfold_start(layout, blindfold_device_secret, seed, &cores[0].registers);
+	blindfold_start(layout, blindfold_device_secret, seed, &cores[0].registers,
+			BL_CODE_BASE, BL_RO_DATA_END - BL_CODE_BASE, /* extension */
+			bl31_plat_get_next_image_ep_info(NON_SECURE)->pc); /* extension */
 	/* The Guardian serves eight cores. Another would fault on its first entry. */
 	for (size_t core = 0; core < PLATFORM_CORE_COUNT && core < 8; core++) {
 		cores[core].registers = blindfold_registers(core);

@@ -60,6 +60,8 @@ enum g_status {
 	G_BAD_RESULT,
 	G_ENDED,
 	G_UNLISTED_SIGNER,
+	G_RETIRED,
+	G_BAD_STORE,
 };
 
 enum g_gift { G_GIFT_FRAMES, G_GIFT_HEAP, G_GIFT_NODE };

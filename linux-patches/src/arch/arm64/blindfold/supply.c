@@ -105,6 +105,8 @@ static void stop(u64 status)
 		"a system call gave an impossible result",
 		"its process has ended",
 		"its signer is not on this firmware's list",
+		"its version has been retired",
+		"the counters' flash is damaged",
 	};
 	u64 reason = status - G_NO_ENTROPY;
 

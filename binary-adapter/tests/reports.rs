@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! `report-key` and `verify-report`, on reports that these tests sign with a device's key.
+
+mod common;
+
+use blindfold_adapt::hex;
+use blindfold_crypto::RootKey;
+use common::Folder;
+use coset::cbor::Value;
+use coset::{CoseSign1Builder, HeaderBuilder, TaggedCborSerializable, iana};
+
+const VERIFY: &str = "adapt verify-report report --report-key report.pem";
+
+/// A folder with the adapted program `out`, a `kernel`, and a `report` of both.
+fn reported(edit: impl FnOnce(&mut Vec<(&str, Value)>)) -> Folder {
+    let folder = Folder::new();
+    let image = folder.adapt("show --attest --image-version 3");
+    folder.run(
+        r#"adapt report-key device.pem -o report.pem
+        openssl pkey -in device.pem -outform DER | tail -c 32 >secret
+        perl -e 'print pack "x16 Q< x32 a4 a9", 70000, "ARM\x64", "code"' >kernel
+        cp kernel padded; truncate -s 70000 padded; openssl sha256 -binary padded >hash"#,
+    );
+    let mut claims = vec![
+        ("format", 1.into()),
+        ("data", vec![0xab_u8; 64].into()),
+        ("firmware", vec![0xf1_u8; 32].into()),
+        ("kernel", folder.read("hash").into()),
+        ("image", image.measurement()[..].into()),
+        ("signer", image.manifest().signer[..].into()),
+        ("version", 3.into()),
+        ("policy", zerocopy::IntoBytes::as_bytes(image.guardian_policy()).into()),
+        ("counters", false.into()),
+    ];
+    edit(&mut claims);
+    let map = Value::Map(claims.into_iter().map(|(name, value)| (name.into(), value)).collect());
+    let mut payload = Vec::new();
+    coset::cbor::into_writer(&map, &mut payload).unwrap();
+    let device = RootKey::new(&folder.read("secret").try_into().unwrap());
+    let token = CoseSign1Builder::new()
+        .protected(HeaderBuilder::new().algorithm(iana::Algorithm::EdDSA).build())
+        .payload(payload)
+        .create_signature(&[], |message| device.sign(message).into());
+    folder.write("report", token.build().to_tagged_vec().unwrap());
+    folder
+}
+
+#[test]
+fn a_report_passes_only_if_it_is_as_expected() {
+    let folder = reported(|_| ());
+    let (firmware, other) = ("f1".repeat(32), "00".repeat(32));
+    let all = format!(
+        "{VERIFY} --image {other} --image out --signer signer.pub.pem --min-version 3 \
+         --kernel kernel --firmware {firmware} --data abab 2>&1"
+    );
+    let shown = folder.run(&all);
+    assert!(shown.contains(&hex(&folder.read("hash"))) && !shown.contains("warning"), "{shown}");
+    assert_eq!(folder.run(&format!("{VERIFY} --image out 2>&1 | grep -c warning")), "3\n");
+
+    folder.run("adapt keygen signer other.pem; adapt show -o rebuilt --attest $usual");
+    for (options, words) in [
+        ("--image rebuilt", "another image"),
+        ("--signer other.pub.pem", "another signer"),
+        (&format!("--image out --firmware {other}"), "another firmware"),
+        (&format!("--image out --kernel {other}"), "another kernel"),
+        ("--image out --kernel show", "not an arm64 kernel"),
+        ("--image out --min-version 4", "below 4"),
+        ("--image out --data abac", "replay"),
+        ("--image out --counters", "no monotonic counters"),
+    ] {
+        folder.refuses(&format!("{VERIFY} {options}"), words);
+    }
+    for options in
+        ["", "--image out --data ''", "--image out --data a", "--image out --firmware 00"]
+    {
+        assert_eq!(folder.shell(&format!("{VERIFY} {options}")).status.code(), Some(2));
+    }
+}
+
+#[test]
+fn a_wrong_key_or_file_is_explained() {
+    let folder = reported(|_| ());
+    let verify = "adapt verify-report --image out";
+    folder.refuses(&format!("{verify} report --report-key signer.pub.pem"), "not signed by this");
+    folder.refuses(&format!("{verify} report --report-key device.pub.pem"), "report-key");
+    folder.refuses(&format!("{verify} /dev/zero --report-key report.pem"), "not a COSE_Sign1");
+    folder.refuses("adapt report-key device.pub.pem -o new.pem", "only a public key");
+    folder.refuses("adapt report-key device.pem -o device.pem", "cannot write");
+}
+
+#[test]
+fn a_newer_format_or_a_missing_claim_is_refused() {
+    for folder in [reported(|it| it[0].1 = 2.into()), reported(|it| drop(it.pop()))] {
+        folder.refuses(&format!("{VERIFY} --image out"), "unknown format");
+    }
+}
