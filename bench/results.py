@@ -8,7 +8,7 @@ from typing import TypedDict
 from bench import BenchError
 from bench.log import Record
 from bench.readers import Reading, check_run, expect
-from bench.workloads import MEANS, MODES, SEAL_TARGETS, TARGETS, WORKLOADS, Workload
+from bench.workloads import BLUR_TARGET, MEANS, MODES, SEAL_TARGETS, TARGETS, WORKLOADS, Workload
 
 INSTRUCTIONS, NANOSECONDS = "instructions", "nanoseconds"
 
@@ -23,6 +23,8 @@ class Results(TypedDict):
     workloads: dict[str, dict[str, Reading]]
     # What protection adds to swapping a page out
     seal: dict[str, float]
+    # By blurred workload, the ratio of its cost with --blur to that without
+    blur: dict[str, float]
     missed: list[str]
     failures: list[str]
     setup: dict[str, str]
@@ -64,7 +66,7 @@ def _missed(results: Results) -> list[str]:
 def compute(workloads: list[Workload], records: Iterable[Record], unit: str, setup: dict[str, str]) -> Results:
     """A workload that fails any check has no figure in that mode, and so no ratio."""
     latest = {(record.name, record.mode): record for record in records}
-    results = Results(unit=unit, ratios={}, workloads={}, seal={}, missed=[], failures=[], setup=setup)
+    results = Results(unit=unit, ratios={}, workloads={}, seal={}, blur={}, missed=[], failures=[], setup=setup)
     ratios = results["ratios"]
     for workload in workloads:
         name = workload.name
@@ -78,6 +80,8 @@ def compute(workloads: list[Workload], records: Iterable[Record], unit: str, set
         costs = {mode: reading["cost"] for mode, reading in readings.items()}
         if "vanilla" in costs:
             ratios[name] = {mode: costs[mode] / costs["vanilla"] for mode in MODES[1:] if mode in costs}
+        if workload.blurred and "sensitive" in costs and "sensitive" in base:
+            results["blur"][name] = costs["sensitive"] / base["sensitive"]["cost"]
         if name in SEAL_TARGETS and costs.keys() >= set(MODES[1:]):
             results["seal"][name] = costs["sensitive"] - costs["non_sensitive"]
     for name, members in MEANS.items():
@@ -86,6 +90,7 @@ def compute(workloads: list[Workload], records: Iterable[Record], unit: str, set
                 ratios.setdefault(name, {})[mode] = geometric_mean(ratios[member][mode] for member in members)
     if unit == INSTRUCTIONS:
         results["missed"] = _missed(results)
+        results["missed"] += [f"{name} blur" for name, ratio in results["blur"].items() if ratio >= BLUR_TARGET]
     return results
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench import BUILD, OUT, TOP, BenchError
 from bench.host import make, output_of
-from bench.workloads import MODES, Workload
+from bench.workloads import BLUR_PAGES, MODES, Workload
 
 ROOT = BUILD / "guest/bench"
 LIBRARIES = Path("usr/lib/aarch64-linux-gnu")
@@ -56,13 +56,14 @@ def _install(source: Path, destination: Path, tree: Path) -> None:
             _install(_find(name, LIBRARY_FOLDERS), tree / LIBRARIES / name, tree)
 
 
-def _adapt(program: str, cipher: str, tree: Path) -> None:
-    image = tree / "opt/bench" / cipher / program
+def _adapt(program: str, workload: Workload, tree: Path) -> None:
+    image = tree / "opt/bench" / workload.folder / program
     if not image.exists():
         image.parent.mkdir(exist_ok=True)
-        modules = [f"--library=/{module}" for module in MODULES.get(program, [])]
+        options = [f"--library=/{module}" for module in MODULES.get(program, [])]
+        options += [f"--blur={BLUR_PAGES}"] if workload.blurred else []
         plain = tree / "opt/bench/plain" / program
-        output_of(TOP / "scripts/adapt", plain, "-o", image, "--sysroot", tree, "--cipher", cipher, *modules)
+        output_of(TOP / "scripts/adapt", plain, "-o", image, "--sysroot", tree, "--cipher", workload.cipher, *options)
 
 
 def stage(tree: Path, workloads: list[Workload], adapted: bool) -> None:
@@ -89,7 +90,7 @@ def stage(tree: Path, workloads: list[Workload], adapted: bool) -> None:
             _copy(file, home / file.name)
     for workload in workloads if adapted else []:
         for program in workload.programs:
-            _adapt(program, workload.cipher, tree)
+            _adapt(program, workload, tree)
     # Only the adapter needed this link; the guest has its own.
     (tree / "lib").unlink()
     for mode in MODES:

@@ -3,7 +3,7 @@
 
 from bench.readers import COUNTERS
 from bench.results import INSTRUCTIONS, Results
-from bench.workloads import MODES, PAPER, SEAL_TARGETS, TARGETS, WORKLOADS
+from bench.workloads import BLUR_PAGES, BLUR_TARGET, MODES, PAPER, SEAL_TARGETS, TARGETS, WORKLOADS
 
 PAPER_CAVEAT = "The paper's ratios are times on a Raspberry Pi 4 and ours are instruction counts: not the same measure."
 BOARD_CAVEAT = "These are times, and the targets are for instruction counts. The paper's programs differ from ours."
@@ -116,11 +116,20 @@ def seal(results: Results) -> str:
     return _table(["Sealing a page", results["unit"].capitalize(), "Target"], rows, note)
 
 
+def blur(results: Results) -> str:
+    rows = [
+        [name, _ratio(ratio), _verdict(results, f"{name} blur", BLUR_TARGET, True)]
+        for name, ratio in results["blur"].items()
+    ]
+    note = f"Each ratio is of the server adapted with `--blur {BLUR_PAGES}` to the same server adapted without."
+    return _table(["Blurring", "Ratio", "Target"], rows, note)
+
+
 def setup(results: Results) -> str:
     return "".join(f"- {name}: {value}\n" for name, value in results["setup"].items())
 
 
-SECTIONS = {section.__name__: section for section in (setup, costs, events, starts, seal, targets)}
+SECTIONS = {section.__name__: section for section in (setup, costs, events, starts, seal, blur, targets)}
 
 
 def everything(results: Results) -> str:

@@ -1,13 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What is measured, and against what. bench/guest/suite has each workload's commands."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bench import BenchError, readers
 from bench.readers import Reader, latency
 
 MODES = ("vanilla", "non_sensitive", "sensitive")
 NGINX_SIZES = {"nginx_1k": 1, "nginx_16k": 16, "nginx_64k": 64, "nginx_256k": 256, "nginx_1m": 1024}
+SERVERS = ("redis", "memcached", "apache", "nginx")
+# The window with which tests/suites/blur.sh hides its demonstrations, and the most that it may multiply a cost by
+BLUR_PAGES, BLUR_TARGET = 32, 1.5
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,13 @@ class Workload:
     neon: bool = False
     # The program ignores errors, so one that beats vanilla's instructions has skipped its work.
     trusting: bool = False
+    # Adapted with --blur
+    blurred: bool = False
+
+    @property
+    def folder(self) -> str:
+        """Where the guest finds its adapted programs."""
+        return "blur" if self.blurred else self.cipher
 
     @property
     def modes(self) -> tuple[str, ...]:
@@ -60,6 +70,9 @@ WORKLOADS = {
         Workload("dnn_daemon", "request", readers.dnn_daemon, ("classify",)),
     ]
 }
+WORKLOADS |= {
+    f"{name}_blur": replace(WORKLOADS[name], name=f"{name}_blur", variant_of=name, blurred=True) for name in SERVERS
+}
 
 # Geometric means
 MEANS = {
@@ -67,6 +80,7 @@ MEANS = {
     "memory_bandwidth": ("memory_read", "memory_write"),
 }
 GROUPS = {**MEANS, "nginx_sizes": ("nginx", *NGINX_SIZES), "seal": ("pageout", "pageout_neon")}
+GROUPS["blur"] = tuple(f"{name}_blur" for name in SERVERS)
 
 # The highest ratios to vanilla that we accept: non-sensitive, then sensitive.
 TARGETS = {

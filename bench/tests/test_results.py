@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 import re
 import unittest
+from dataclasses import replace
 
-from bench import TOP, BenchError, tables
+from bench import TOP, BenchError, readers, tables
 from bench.log import Record
 from bench.results import INSTRUCTIONS, NANOSECONDS, Results, compute, is_complete
 from bench.tests.samples import record, window
@@ -53,6 +54,14 @@ class Arithmetic(unittest.TestCase):
         results = results_of("seal", records)
         self.assertEqual(results["seal"], {"pageout": 17_000, "pageout_neon": 53_000})
         self.assertEqual(results["missed"], ["pageout_neon seal"])
+
+    def test_blurring_is_compared_with_the_sensitive_server(self) -> None:
+        plain = replace(WORKLOADS["redis"], read=readers.silent)
+        blurred = replace(WORKLOADS["redis_blur"], read=readers.silent)
+        for cost, missed in ((149, []), (150, ["redis_blur blur"])):
+            records = three_ways("redis", 80, 80, 100) + three_ways("redis_blur", 0, 0, cost)
+            results = compute([plain, blurred], records, INSTRUCTIONS, {})
+            self.assertEqual((results["blur"], results["missed"]), ({"redis_blur": cost / 100}, missed))
 
     def test_a_failure_cannot_look_fast(self) -> None:
         records = [

@@ -9,6 +9,9 @@ use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout, Unaligne
 /// The version of the format in which a [`Policy`] follows the manifest.
 pub const VERSION_WITH_POLICY: u32 = 2;
 
+/// The most pages that [`Policy::blur`] may name. It bounds the work of a resume.
+pub const MAX_BLUR: u32 = 256;
+
 /// A bit for each system call: that of number `n` is bit `n % 8` of byte `n / 8`.
 pub type Calls = [u8; 64];
 
@@ -22,7 +25,7 @@ pub struct Policy {
     pub flags: U32,
     /// How many of the pages that a thread faulted on are kept open, or 0.
     pub blur: U32,
-    /// The most interrupts in a second, or 0 for any number.
+    /// The most interrupts in a second of a thread's running, or 0 for any number.
     pub max_interrupt_rate: U32,
     /// Zeros.
     pub reserved: [u8; 12],
@@ -45,7 +48,7 @@ impl Policy {
         let length = manifest.policy_length();
         policy.as_mut_bytes()[..length].copy_from_slice(rest.get(..length)?);
         let unknown = policy.flags.get() & !(Self::ATTEST | Self::CONFINE | Self::LEARN);
-        (unknown == 0 && policy.reserved == [0; 12]).then_some(policy)
+        (unknown == 0 && policy.reserved == [0; 12] && policy.blur <= MAX_BLUR).then_some(policy)
     }
 
     /// Whether it has any of these flags.

@@ -18,6 +18,12 @@ numbered! {
         NeedNode = 0x005,
         /// Let other threads run first.
         Busy = 0x006,
+        /// Interrupt the process's running threads first: one of them has the page in its window.
+        Retry = 0x007, // extension
+        /// Map the page at the address, readable, if the process still has it.
+        PrefetchRead = 0x008, // extension
+        /// The same, writable.
+        PrefetchWrite = 0x009, // extension
         /// Note that a learning run makes the system call whose number is the address.
         FirstUse = 0x00a, // extension
 
@@ -83,6 +89,8 @@ numbered! {
         Retired = 0x30b, // extension
         /// The flash that holds the counters is damaged, or has an unknown format.
         BadStore = 0x30c, // extension
+        /// A thread was interrupted more often than its image allows.
+        Stepped = 0x30d, // extension
     }
 }
 

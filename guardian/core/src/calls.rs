@@ -109,6 +109,11 @@ impl<M: Machine> Guardian<M> {
         let old = self.memory.entry(table, slot);
         if expected.is_none_or(|expected| expected == old.bits) {
             let mut process = table.owner.root().map(|root| self.processes[&root].borrow_mut());
+            // extension: begin
+            if let Some(process) = process.as_mut().filter(|it| it.space.running != 0) {
+                process.blur.release_entry(table, old)?;
+            }
+            // extension: end
             self.memory.store(table, old, new, process.as_mut().map(|it| &mut it.space))?;
         }
         Ok(old.bits)
@@ -134,7 +139,7 @@ impl<M: Machine> Guardian<M> {
         let process = &mut *process.borrow_mut();
         let restored = process.ledger.restore(&mut self.memory, node, frame);
         if restored == Err(Status::BadSeal.into()) {
-            process.stopped.get_or_insert(Status::WrongPage);
+            process.stop(Status::WrongPage);
         }
         restored
     }

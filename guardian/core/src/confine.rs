@@ -4,7 +4,7 @@
 //! Every call of a confined process leaves the frequent path, so others pay nothing for this.
 // extension: begin
 
-use crate::{prelude::*, process::Settings};
+use crate::prelude::*;
 
 const BRK: u64 = 214;
 const MMAP: u64 = 222;
@@ -43,16 +43,11 @@ fn is_start_up(number: u64, flags: u64) -> bool {
     START_UP.contains(&number) || number == MMAP && is_own && flags & MAP_HUGETLB == 0
 }
 
-impl Settings {
+impl Process {
     /// Binds a new process.
     pub fn confine(&mut self, confinement: Option<Confinement>) {
-        self.confinement = confinement.map(Box::new);
-        self.watch();
-    }
-
-    /// Decides which system calls leave the frequent path.
-    pub fn watch(&mut self) {
-        self.watched = if self.confinement.is_some() { 0..u64::MAX } else { self.diverted.clone() };
+        self.is_plain &= confinement.is_none();
+        self.settings.confinement = confinement.map(Box::new);
     }
 }
 

@@ -20,21 +20,25 @@ impl<M: Machine> Task<'_, M> {
         let syndrome = Syndrome(machine.get(Reg::EsrEl1));
         let vector = machine.get(Reg::ElrEl3).wrapping_sub(SECURE_VECTOR + INSTRUCTION);
         let is_call = vector == VECTOR_SYNCHRONOUS && syndrome == Syndrome::new(EC_SVC, 0);
-        if is_call && self.process.stopped.is_none() && !self.is_watched() {
+        // extension: begin
+        if !self.process.is_plain {
+            return self.aside().watch(vector, syndrome);
+        }
+        // extension: end
+        if is_call && !self.is_diverted() {
             return self.admit();
         }
         self.aside().dispatch(vector, syndrome)
     }
 
     #[inline(never)]
-    fn dispatch(&mut self, vector: u64, syndrome: Syndrome) -> Outcome {
+    pub fn dispatch(&mut self, vector: u64, syndrome: Syndrome) -> Outcome {
         self.thread.state = State::Interrupted;
         let (machine, none) = (&self.memory.machine, Syndrome::new(EC_UNKNOWN, 0));
-        match (vector, self.process.stopped) {
-            (VECTOR_SYNCHRONOUS, Some(reason)) => self.report(reason.into()),
-            (VECTOR_SYNCHRONOUS, _) => self.exception(syndrome),
-            (VECTOR_SERROR, _) => self.enter_kernel(vector, syndrome, 0, NO_CALL),
-            (VECTOR_SYNCHRONOUS..VECTOR_SERROR, _) => self.enter_kernel(vector, none, 0, NO_CALL),
+        match vector {
+            VECTOR_SYNCHRONOUS => self.exception(syndrome),
+            VECTOR_SERROR => self.enter_kernel(vector, syndrome, 0, NO_CALL),
+            VECTOR_SYNCHRONOUS..VECTOR_SERROR => self.enter_kernel(vector, none, 0, NO_CALL),
             _ => {
                 // The EL2 stub, for an instruction that is either emulated or undefined.
                 assert!(level(machine.get(Reg::SpsrEl3)) == 2, "not from a vector");
@@ -71,6 +75,11 @@ impl<M: Machine> Task<'_, M> {
         if let Some(Fault { address, access: Some(access), .. }) = self.thread.fault.take() {
             _ = self.reach(address, access);
         }
+        // extension: begin
+        if let Some(Err(error)) = (!self.process.is_plain).then(|| self.start_watch()) {
+            return Some(self.report(error));
+        }
+        // extension: end
         self.core.enter(self.memory, self.handle, &mut self.process.space);
         Some(self.run())
     }
@@ -115,7 +124,7 @@ impl<M: Machine> Task<'_, M> {
         self.enter_kernel(VECTOR_SYNCHRONOUS, Syndrome::new(class, detail), address, NO_CALL)
     }
 
-    fn report(&mut self, error: Error) -> Outcome {
+    pub fn report(&mut self, error: Error) -> Outcome {
         self.process.stop_if_fatal(error);
         self.trap(EC_GUARDIAN, error.status as u64, error.public_address())
     }
@@ -160,7 +169,13 @@ impl<M: Machine> Task<'_, M> {
             _ if writes => (Access::Write, FSC_TRANSLATION | ISS_WRITE),
             _ => (Access::Read, FSC_TRANSLATION),
         };
-        let Err(error) = self.reach(address, access) else { return self.run() };
+        // extension: begin
+        let opened = match self.process.is_plain {
+            true => self.reach(address, access).map(drop),
+            false => self.touch(address, access),
+        };
+        // extension: end
+        let Err(error) = opened else { return self.run() };
         if !matches!(error.status, Status::NeedRead | Status::NeedWrite) {
             return self.fail_access(error);
         }
@@ -189,12 +204,6 @@ impl<M: Machine> Task<'_, M> {
         self.skip()
     }
 
-    // extension: begin
-    fn is_watched(&self) -> bool {
-        self.process.settings.watched.contains(&(self.thread.pc - INSTRUCTION))
-    }
-    // extension: end
-
     fn is_diverted(&self) -> bool {
         self.process.settings.diverted.contains(&(self.thread.pc - INSTRUCTION))
     }
@@ -219,7 +228,6 @@ impl<M: Machine> Task<'_, M> {
             _ if is_diverted => (x[8], *pc) = (*pc << RETURN_SHIFT | number, settings.handler),
             _ => return self.admit_if_allowed(),
         }
-        settings.watch(); // extension
         self.run()
     }
 

@@ -16,6 +16,7 @@ mod error;
 mod address;
 mod arm;
 mod attest; // extension
+mod blur; // extension
 mod calls;
 mod confine; // extension
 mod control;

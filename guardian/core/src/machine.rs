@@ -35,6 +35,7 @@ pub enum Reg {
     SpEl0, TpidrEl0, PmcrEl0,
     // These can only be read.
     CtrEl0, MidrEl1, ClidrEl1, CcsidrEl1, IdAa64isar0El1, IdAa64pfr0El1, IdAa64mmfr0El1,
+    CntpctEl0, CntfrqEl0, // extension
 }
 
 /// Which EL1&0 translations to forget.

@@ -172,6 +172,7 @@ impl Machine for Hardware {
         CtrEl0 = "ctr_el0", MidrEl1 = "midr_el1", ClidrEl1 = "clidr_el1", CcsidrEl1 = "ccsidr_el1",
         IdAa64isar0El1 = "id_aa64isar0_el1", IdAa64pfr0El1 = "id_aa64pfr0_el1",
         IdAa64mmfr0El1 = "id_aa64mmfr0_el1",
+        CntpctEl0 = "cntpct_el0", CntfrqEl0 = "cntfrq_el0", // extension
     }
 
     fn is_ram(&self, frame: Frame) -> bool {

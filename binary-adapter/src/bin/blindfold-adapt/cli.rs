@@ -4,10 +4,11 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use blindfold_abi::policy::MAX_BLUR;
 use blindfold_adapt::Cipher;
 use blindfold_adapt::keys::Kind;
 use clap::ValueHint::{AnyPath, DirPath, FilePath};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, value_parser};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -116,6 +117,16 @@ pub struct PolicyArgs {
     /// Number this release; a later one can unseal its data, and can retire it [default: 0]
     #[arg(long, value_name = "NUMBER", value_parser = clap::value_parser!(u64).range(..1 << 63))]
     pub image_version: Option<u64>,
+    /// Hide from the kernel the accesses to the last N pages that each thread faulted on
+    ///
+    /// Choose more pages than the code that handles secrets uses, with its data: from 1 to 256.
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MAX_BLUR)))]
+    pub blur: Option<u32>,
+    /// Stop the program if a thread takes more interrupts than this in a second of its running
+    ///
+    /// This is against single-stepping. Allow for the timer's tick, and for busy devices.
+    #[arg(long, value_name = "RATE", value_parser = value_parser!(u32).range(1..))]
+    pub max_interrupt_rate: Option<u32>,
 }
 
 #[derive(Subcommand)]

@@ -79,6 +79,8 @@ fn guardian_policy(options: &PolicyArgs) -> Result<GuardianPolicy> {
     if options.attest {
         policy.flags |= GuardianPolicy::ATTEST;
     }
+    policy.blur.set(options.blur.unwrap_or(0));
+    policy.max_interrupt_rate.set(options.max_interrupt_rate.unwrap_or(0));
     Ok(policy)
 }
 

@@ -82,6 +82,7 @@ impl<M: Machine> Task<'_, M> {
     /// needs something, it can be repeated.
     pub fn land(&mut self, result: u64) -> Result<u64> {
         self.memory.need_room()?;
+        (!self.process.is_plain).then(|| self.process.release_changing()).transpose()?; // extension
         let (process, memory) = (&mut *self.process, &mut *self.memory);
         let (_, change) = process.flight.clone().expect("it took off with the call");
         let gives_address = matches!(change, Change::Remap(..) | Change::Break(_));

@@ -8,9 +8,10 @@ type Fill<'a, M> = &'a dyn Fn(&mut Process, &mut Memory<M>) -> Result;
 
 impl Process {
     fn new(root: Frame, tag: u64, image: Rc<Image>) -> Self {
-        let (regions, ledger, flight, settings, notes, stopped) = Default::default();
+        let (regions, ledger, flight, settings, notes, stopped, blur) = Default::default();
+        let is_plain = image.policy.blur == 0 && image.policy.max_interrupt_rate == 0; // extension
         let space = Space { root, running: 0, tag };
-        Self { space, image, regions, ledger, flight, settings, notes, stopped }
+        Self { space, image, regions, ledger, flight, settings, notes, stopped, is_plain, blur }
     }
 
     /// The kernel chooses the addresses, so they must not overlap.
@@ -39,6 +40,8 @@ impl Process {
 
     /// Once the parent's frames are frozen, both ledgers can name them.
     fn inherit(&mut self, memory: &mut Memory<impl Machine>, parent: &mut Self) -> Result {
+        parent.blur.release_all()?; // extension
+        self.is_plain = parent.is_plain; // extension
         self.settings = parent.settings.clone();
         self.ledger.copy_from(memory, &parent.ledger)?;
         for (range, region) in parent.regions.within(&(0..USER_END)) {
@@ -77,7 +80,7 @@ impl<M: Machine> Guardian<M> {
         // extension: begin
         let mut thread = Thread::first(entry, &create);
         thread.registers.x[4] = confinement.is_some().into();
-        self.processes[&root].borrow_mut().settings.confine(confinement);
+        self.processes[&root].borrow_mut().confine(confinement);
         // extension: end
         Ok((self.add_thread(root, thread), id))
     }

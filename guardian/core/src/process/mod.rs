@@ -21,8 +21,12 @@ pub struct Process {
     pub flight: Option<(Handle, Change)>,
     pub settings: Settings,
     pub notes: BTreeMap<Note, u64>,
-    /// Why it will never run again.
+    /// Why it will never run again. Only `stop` sets this.
     pub stopped: Option<Status>,
+    /// It has not stopped, and its threads are not watched. The frequent paths test only this.
+    pub is_plain: bool, // extension
+    /// Empty, unless its policy has its threads watched.
+    pub blur: crate::blur::Blur, // extension
 }
 
 /// What a child inherits as it is.
@@ -34,8 +38,6 @@ pub struct Settings {
     /// System calls from these addresses go to the handler.
     pub diverted: Range<u64>,
     pub handler: u64,
-    /// System calls from these addresses leave the frequent path.
-    pub watched: Range<u64>, // extension
     pub confinement: Option<Box<crate::confine::Confinement>>, // extension
 }
 
@@ -61,7 +63,14 @@ impl Process {
 
     pub fn stop_if_fatal(&mut self, error: Error) {
         if error.status.class() == Class::Stop {
-            self.stopped.get_or_insert(error.status);
+            self.stop(error.status);
         }
     }
+
+    // extension: begin
+    pub fn stop(&mut self, reason: Status) {
+        self.stopped.get_or_insert(reason);
+        self.is_plain = false;
+    }
+    // extension: end
 }

@@ -58,7 +58,7 @@ impl<M: Machine> Task<'_, M> {
         let Thread { state, call, grants: Grants { writes, .. }, .. } = &*self.thread;
         let fits = || result < FIRST_ERROR && call.limit.is_none_or(|limit| result <= limit);
         let is_settled = || writes.is_empty() || writes.iter().all(|it| it.is_settled(result));
-        matches!((state, call.ending, self.process.stopped), (State::InCall, None, None))
+        matches!((state, call.ending, self.process.is_plain), (State::InCall, None, true))
             && match call.pending {
                 Pending::Nothing if result >= FIRST_ERROR => true,
                 Pending::Nothing | Pending::Undo(..) => fits() && is_settled(),

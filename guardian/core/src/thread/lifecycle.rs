@@ -51,8 +51,9 @@ fn abandon(process: &mut Process, handle: Handle, thread: &Thread) {
         _ => false,
     };
     if half_done {
-        process.stopped.get_or_insert(Status::Ended);
+        process.stop(Status::Ended);
     }
+    process.blur.forget_thread(handle); // extension
 }
 
 impl<M: Machine> Task<'_, M> {
@@ -89,7 +90,7 @@ impl<M: Machine> Task<'_, M> {
         let asked = matches!(self.thread.call.pending, Pending::Exit | Pending::Exec);
         require!(how == Exit::Forget || self.thread.state != State::Ended, Status::BadThread);
         if how == Exit::Process {
-            self.process.stopped.get_or_insert(Status::Ended);
+            self.process.stop(Status::Ended);
             require!(self.process.space.running == 0, Status::Busy);
         }
         abandon(self.process, self.handle, self.thread);

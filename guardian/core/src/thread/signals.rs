@@ -167,6 +167,7 @@ impl<M: Machine> Task<'_, M> {
             let fault = thread.fault.filter(|fault| fault.signals & bit(signal) != 0);
             require!(fault.is_some() || info.code == SI_KERNEL as i32, Status::NoFault);
             [frame.info.address, frame.fault_address] = [fault.map_or(0, |it| it.address); 2];
+            self.process.blur.forget_page(self.handle, frame.fault_address); // extension
         }
 
         let (stack, is_on_stack) = (signals.stack, signals.is_on_stack(sp));

@@ -209,6 +209,13 @@ impl System {
             Status::NeedRead | Status::NeedWrite => {
                 self.fault_in(root, detail, status == Status::NeedWrite)
             }
+            Status::PrefetchRead | Status::PrefetchWrite => {
+                self.fault_in(root, detail, status == Status::PrefetchWrite)
+            }
+            Status::Retry => {
+                self.threads_of(root).into_iter().for_each(|thread| self.pause(thread));
+                Ok(())
+            }
             Status::NeedFrames => (0..detail).try_for_each(|_| self.donate(Gift::Frames)),
             Status::NeedHeap => {
                 while self.heap_left < blindfold_core::ROOM * 3 / 2 + detail as usize {

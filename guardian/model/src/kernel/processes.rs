@@ -185,7 +185,7 @@ impl System {
         if self.threads_of(root).is_empty() { self.free_space(root) } else { Ok(()) }
     }
 
-    fn threads_of(&self, root: u64) -> Vec<u64> {
+    pub(super) fn threads_of(&self, root: u64) -> Vec<u64> {
         let tasks = self.kernel.tasks.iter();
         tasks.filter(|(_, task)| task.root == root).map(|(&thread, _)| thread).collect()
     }

@@ -3,6 +3,7 @@
 
 mod arguments;
 mod attestation;
+mod blur;
 mod clones;
 mod confinement;
 mod counters;

@@ -36,7 +36,7 @@ static noinline u64 entry_refused(u64 *entry, u64 new, u64 expected, bool compar
 	return compare ? expected : READ_ONCE(*entry);
 }
 
-/* The frame has just changed hands, or the entry lies outside the linear map. */
+/* The frame has just changed hands, the entry lies outside the linear map, or it is in use. */
 static noinline u64 set_entry_slowly(u64 *entry, u64 new, u64 expected, bool compare)
 {
 	struct g_result result;
@@ -47,7 +47,7 @@ static noinline u64 set_entry_slowly(u64 *entry, u64 new, u64 expected, bool com
 		return compare ? cmpxchg_relaxed(entry, expected, new) : xchg_relaxed(entry, new);
 
 	do {
-		result = guardian(G_SET_PT, __pa_nodebug(entry), new, expected, compare, 0);
+		result = blindfold_insist(G_SET_PT, __pa_nodebug(entry), new, expected, compare);
 		if (result.status == G_OK)
 			return result.value;
 		if (result.status != G_NOT_A_TABLE)
@@ -69,7 +69,7 @@ u64 blindfold_set_entry(u64 *entry, u64 new, u64 expected, bool compare)
 
 		if (likely(result.status == G_OK))
 			return result.value;
-		if (result.status != G_NOT_A_TABLE)
+		if (result.status != G_NOT_A_TABLE && result.status != G_RETRY)
 			return entry_refused(entry, new, expected, compare, result.status);
 	} else if (likely(try_set_entry(entry, new, expected, compare, &old))) {
 		return old;

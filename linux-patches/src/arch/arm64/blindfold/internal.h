@@ -58,6 +58,10 @@ int blindfold_supply_atomic(struct g_result result);
 bool blindfold_take_back_frame(void);
 void blindfold_take_back_spares(u64 keep);
 
+/* blur.c */
+struct g_result blindfold_insist(enum g_call call, u64 a, u64 b, u64 c, u64 d);
+int blindfold_prefetch(unsigned long address, bool write);
+
 /* image.c */
 int blindfold_share_image(struct blindfold_space *space, u64 id, unsigned long base);
 unsigned long blindfold_image_pages(void);

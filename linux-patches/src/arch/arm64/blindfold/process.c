@@ -144,7 +144,7 @@ static int fork_thread(u64 root, u64 *handle)
 	struct g_result child;
 
 	do {
-		child = guardian(G_FORK, current->thread.blindfold.handle, root, 0, 0, 0);
+		child = blindfold_insist(G_FORK, current->thread.blindfold.handle, root, 0, 0);
 	} while (child.status != G_OK && !blindfold_supply(child));
 	*handle = child.value;
 	return child.status == G_OK ? 0 : -ENOMEM;

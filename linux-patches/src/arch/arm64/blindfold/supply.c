@@ -107,6 +107,7 @@ static void stop(u64 status)
 		"its signer is not on this firmware's list",
 		"its version has been retired",
 		"the counters' flash is damaged",
+		"it was interrupted more often than it allows",
 	};
 	u64 reason = status - G_NO_ENTROPY;
 
@@ -132,6 +133,13 @@ int blindfold_supply(struct g_result result)
 		return fault_in(result.address, 0);
 	case G_NEED_WRITE:
 		return fault_in(result.address, FAULT_FLAG_WRITE);
+	case G_PREFETCH_READ:
+	case G_PREFETCH_WRITE:
+		return blindfold_prefetch(result.address, result.status == G_PREFETCH_WRITE);
+	case G_RETRY:
+		/* The Guardian keeps them out until this thread's change to their memory lands. */
+		kick_all_cpus_sync();
+		return 0;
 	case G_NEED_FRAMES:
 		return donate_frames(result.address);
 	case G_NEED_HEAP:

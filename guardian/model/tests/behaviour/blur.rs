@@ -1,0 +1,345 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! Blurring, and the limit on interrupts. The control is the same kernel against `STRANGER`.
+
+use crate::*;
+use blindfold_abi::policy::MAX_BLUR;
+use blindfold_abi::status::Status;
+use blindfold_core::Reg;
+use blindfold_model::image::Image;
+use std::sync::LazyLock;
+
+/// Ticks of the counter in a second.
+const SECOND: u64 = 1_000_000;
+
+static BLURRED: LazyLock<Image> = LazyLock::new(|| Image::with_policy(3, |it| it.blur.set(3)));
+static LIMITED: LazyLock<Image> =
+    LazyLock::new(|| Image::with_policy(4, |it| it.max_interrupt_rate.set(100)));
+
+const fn page(index: u64) -> u64 {
+    ARENA + index * PAGE
+}
+
+/// A process with six pages of data, which has read these of them: the machine, thread and root.
+fn having_read(image: &'static Image, pages: &[u64]) -> (System, u64, u64) {
+    having_read_on(Config::default(), image, pages)
+}
+
+fn having_read_on(config: Config, image: &'static Image, pages: &[u64]) -> (System, u64, u64) {
+    let mut system = System::new(config);
+    system.publish(&image.header);
+    system.board().wire(Reg::CntfrqEl0, SECOND);
+    let thread = system.start(image).unwrap();
+    mmap(&mut system, thread, ARENA, 6, DATA, ANONYMOUS);
+    pages.iter().for_each(|&index| _ = system.load(thread, page(index)).unwrap());
+    let root = system.root(thread);
+    (system, thread, root)
+}
+
+fn take_away_all(system: &mut System, thread: u64) {
+    system.pause(thread);
+    let root = system.root(thread);
+    (0..6).for_each(|index| system.unmap(root, page(index)).unwrap());
+}
+
+/// Resumes a thread, supplying what is asked for. Returns the requests to prefetch.
+fn requests(system: &mut System, thread: u64) -> Vec<(Status, u64)> {
+    let mut asked = Vec::new();
+    while let Some((status, detail)) = need(system, thread, 0) {
+        asked.extend(matches!(status, PrefetchRead | PrefetchWrite).then_some((status, detail)));
+        system.serve(thread).unwrap();
+    }
+    asked
+}
+
+fn writable(pages: &[u64]) -> Vec<(Status, u64)> {
+    pages.iter().map(|&index| (PrefetchWrite, page(index))).collect()
+}
+
+/// The faults that a kernel sees if it takes every page away before each access.
+fn faults_seen(image: &'static Image, accesses: &[u64]) -> Vec<u64> {
+    let (mut system, thread, _) = having_read(image, &[]);
+    let faults = |&index: &u64| {
+        take_away_all(&mut system, thread);
+        let core = system.run(thread).unwrap();
+        let faulted = system.access(core, page(index), Access::Read, 0).is_err();
+        system.load(thread, page(index)).unwrap();
+        faulted
+    };
+    accesses.iter().copied().filter(faults).collect()
+}
+
+#[test]
+fn only_the_first_access_to_a_page_is_seen() {
+    for accesses in [[0, 1, 0, 2, 1, 1, 2], [0, 1, 2, 2, 2, 0, 1]] {
+        assert_eq!(faults_seen(&BLURRED, &accesses), [0, 1, 2]);
+        assert_eq!(faults_seen(&STRANGER, &accesses), accesses);
+    }
+}
+
+#[test]
+fn the_oldest_fault_leaves_first_however_its_page_was_used() {
+    assert_eq!(faults_seen(&BLURRED, &[2, 1, 0, 2, 3, 1, 0, 2]), [2, 1, 0, 3, 2]);
+}
+
+#[test]
+fn missing_pages_are_asked_for_by_address_on_either_way_in() {
+    for (trapped_return, order) in [(false, [4, 0, 2]), (false, [2, 4, 0]), (true, [0, 4, 2])] {
+        let config = Config { trapped_return, ..Config::default() };
+        let (mut system, thread, _) = having_read_on(config, &BLURRED, &order);
+        take_away_all(&mut system, thread);
+        assert_eq!(requests(&mut system, thread), writable(&[0, 2, 4]));
+    }
+}
+
+#[test]
+fn a_system_call_does_not_return_without_the_window() {
+    for (image, expected) in [(&BLURRED, writable(&[1])), (&STRANGER, vec![])] {
+        let (mut system, thread, _) = having_read(image, &[1]);
+        system.begin(thread, GETPID, &[]);
+        take_away_all(&mut system, thread);
+        assert_eq!(requests(&mut system, thread), expected);
+    }
+}
+
+#[test]
+fn a_write_is_not_told_from_a_read() {
+    for (image, is_seen) in [(&BLURRED, false), (&STRANGER, true)] {
+        let (mut system, thread, root) = having_read(image, &[0]);
+        system.pause(thread);
+        let frame = system.frame_at(root, page(0)).unwrap();
+        system.map(root, page(0), frame | USER_PAGE | READ_ONLY).unwrap();
+        let core = system.run(thread).unwrap();
+        assert_eq!(system.access(core, page(0), Access::Write, 1).is_err(), is_seen);
+    }
+}
+
+#[test]
+fn a_page_that_the_guardian_opens_by_itself_is_opened_fully() {
+    let (mut system, _, root) = having_read(&BLURRED, &[]);
+    let frame = system.allocate().unwrap();
+    system.map(root, page(0), frame | USER_PAGE | READ_ONLY).unwrap();
+    let trap = system.access(1, page(0), Access::Read, 0);
+    assert_eq!(trap, Err(Trap::Guardian(PrefetchWrite, page(0), false)));
+}
+
+#[test]
+fn code_is_opened_to_be_run() {
+    let (mut system, thread, root) = having_read(&BLURRED, &[]);
+    system.fetch(thread, BASE).unwrap();
+    system.pause(thread);
+    system.unmap(root, BASE).unwrap();
+    assert_eq!(requests(&mut system, thread), [(PrefetchRead, BASE)]);
+    let entries = system.statistics.entries;
+    system.access(1, BASE, Access::Execute, 0).unwrap();
+    assert_eq!(system.statistics.entries, entries);
+}
+
+#[test]
+fn a_page_that_leaves_the_window_stays_open() {
+    let (mut system, thread, _) = having_read(&BLURRED, &[0, 1, 2, 3, 4]);
+    system.run_on(1, thread).unwrap();
+    let entries = system.statistics.entries;
+    (0..5).for_each(|index| _ = system.load(thread, page(index)).unwrap());
+    assert_eq!(system.statistics.entries, entries);
+}
+
+#[test]
+fn a_second_core_must_interrupt_the_thread_to_close_downgrade_or_unlink() {
+    type Edit = fn(u64) -> u64;
+    let edits: [(u8, Edit); 5] =
+        [(3, |_| 0), (3, |it| it), (3, |it| it | READ_ONLY), (2, |_| 0), (1, |_| 0)];
+    for (level, edit) in edits {
+        for (image, expected) in [(&BLURRED, Err(Retry)), (&STRANGER, Ok(()))] {
+            let (mut system, thread, root) = having_read(image, &[1]);
+            let slot = system.slot_at(root, page(1), level).unwrap();
+            let old = system.board().ram.read(slot);
+            assert_eq!(system.set_entry(slot, edit(old)), expected);
+            if expected.is_err() {
+                assert_eq!(system.board().ram.read(slot), old);
+                system.pause(thread);
+                assert_eq!(system.set_entry(slot, edit(old)), Ok(()));
+            }
+        }
+    }
+}
+
+#[test]
+fn other_pages_can_be_closed_while_it_runs() {
+    let (mut system, _, root) = having_read(&BLURRED, &[1, 0, 2, 3]);
+    let closed = [0, 1, 2, 3].map(|index| system.unmap(root, page(index)));
+    assert_eq!(closed, [Err(Retry), Ok(()), Err(Retry), Err(Retry)]);
+}
+
+#[test]
+fn a_page_stays_pinned_after_an_exception_that_the_kernel_does_not_see() {
+    let (mut system, thread, root) = having_read(&BLURRED, &[0]);
+    assert_eq!(system.admit(thread, RSEQ, &[]), Ok(None));
+    assert_eq!(system.unmap(root, page(0)), Err(Retry));
+}
+
+#[test]
+fn each_thread_has_a_window_of_its_own() {
+    let (mut system, thread, root) = having_read(&BLURRED, &[0]);
+    let sibling = spawn(&mut system, thread);
+    system.load(sibling, page(1)).unwrap();
+    system.pause(thread);
+    assert_eq!([0, 1].map(|index| system.unmap(root, page(index))), [Ok(()), Err(Retry)]);
+    system.pause(sibling);
+    system.run_on(3, sibling).unwrap();
+    assert_eq!(requests(&mut system, thread), writable(&[0]));
+}
+
+#[test]
+fn a_fork_waits_for_a_running_sibling() {
+    for (image, waits) in [(&BLURRED, true), (&STRANGER, false)] {
+        let (mut system, thread, _) = having_read(image, &[]);
+        let sibling = spawn(&mut system, thread);
+        system.store(sibling, page(0), &[1]).unwrap();
+        system.begin(thread, CLONE, &[0; 5]);
+        let root = system.allocate().unwrap();
+        assert_eq!(system.call(Call::Fork, &[thread, root]) == Err(Retry), waits);
+    }
+}
+
+#[test]
+fn a_child_is_blurred_too_and_keeps_its_own_copy() {
+    let (mut system, thread, _) = having_read(&BLURRED, &[]);
+    system.store(thread, page(0), &[1]).unwrap();
+    let child = fork(&mut system, thread);
+    system.store(thread, page(0), &[2]).unwrap();
+    assert_eq!(system.load(child, page(0)), Ok(1));
+    assert_eq!(system.unmap(system.root(child), page(0)), Err(Retry));
+}
+
+#[test]
+fn a_siblings_change_lands_only_while_the_thread_waits() {
+    let (mut system, thread, root) = having_read(&BLURRED, &[]);
+    let sibling = spawn(&mut system, thread);
+    system.load(sibling, page(0)).unwrap();
+    system.begin(thread, MPROTECT, &[page(0), PAGE, PROT_READ]);
+    assert_eq!(need(&mut system, thread, 0), Some((Retry, 0)));
+    system.pause(sibling);
+    assert_eq!(need(&mut system, sibling, 0), Some((Busy, 0)));
+    assert_eq!(need(&mut system, thread, 0), None);
+    system.unmap(root, page(0)).unwrap();
+    assert_eq!(requests(&mut system, sibling), [(PrefetchRead, page(0))]);
+}
+
+#[test]
+fn what_is_unmapped_is_forgotten() {
+    let (mut system, thread, _) = having_read(&BLURRED, &[0, 1]);
+    mmap(&mut system, thread, page(0), 1, DATA, ANONYMOUS);
+    take_away_all(&mut system, thread);
+    assert_eq!(requests(&mut system, thread), writable(&[1]));
+}
+
+#[test]
+fn a_page_that_cannot_be_had_is_forgotten_only_with_its_signal() {
+    const BUS_ADRERR: i32 = 2;
+    const BUS_ERROR: u64 = 7;
+    for (signal, code, is_kept) in [(BUS_ERROR, BUS_ADRERR, false), (SIGUSR1, 0, true)] {
+        let (mut system, thread, _) = having_read(&BLURRED, &[]);
+        mmap(&mut system, thread, page(0), 1, PROT_READ, MAP_SHARED);
+        system.store(thread, SCRATCH, &[BASE + 0x100, 0, 0, 0]).unwrap();
+        assert_eq!(system.syscall(thread, RT_SIGACTION, &[signal, SCRATCH, 0, 8]), Ok(0));
+        assert_eq!(system.access(1, page(0), Access::Read, 0), Err(Trap::Fault(page(0), false)));
+        system.signal(thread, signal, code, page(0)).unwrap();
+        assert_eq!(requests(&mut system, thread).contains(&(PrefetchRead, page(0))), is_kept);
+    }
+}
+
+#[test]
+fn a_window_that_was_swapped_out_comes_back() {
+    let (mut system, thread, root) = having_read(&BLURRED, &[]);
+    system.store(thread, page(0), &[7]).unwrap();
+    system.pause(thread);
+    system.swap_out(root, page(0)).unwrap();
+    system.evict_node(root).unwrap();
+    system.run_on(1, thread).unwrap();
+    assert_eq!(system.access(1, page(0), Access::Read, 0), Ok(7));
+}
+
+#[test]
+fn a_thread_that_ends_takes_its_window_with_it() {
+    let (mut system, thread, _) = having_read(&BLURRED, &[0]);
+    let mut after_a_thread = || {
+        let sibling = spawn(&mut system, thread);
+        system.pause(thread);
+        take_away_all(&mut system, sibling);
+        system.load(sibling, page(0)).unwrap();
+        system.pause(sibling);
+        system.end_thread(sibling, Exit::Thread).unwrap();
+        system.count(Counter::GuardianBytes)
+    };
+    assert_eq!(after_a_thread(), after_a_thread());
+}
+
+#[test]
+fn too_large_a_window_is_refused() {
+    for (pages, expected) in [(MAX_BLUR, Ok(())), (MAX_BLUR + 1, Err(UnknownFormat))] {
+        let image = Box::leak(Box::new(Image::with_policy(5, |it| it.blur.set(pages))));
+        let mut system = locked();
+        system.publish(&image.header);
+        assert_eq!(system.start(image).map(drop), expected);
+    }
+}
+
+fn wait(system: &mut System, ticks: u64) {
+    let now = system.board().register(0, Reg::CntpctEl0);
+    system.board().wire(Reg::CntpctEl0, now + ticks);
+}
+
+/// How many interrupts, of 40, a thread survives if it runs and rests for so long between them.
+fn survived(system: &mut System, thread: u64, runs: u64, rests: u64) -> usize {
+    let survives = |_: &u32| {
+        wait(system, runs);
+        system.pause(thread);
+        wait(system, rests);
+        let resumed = system.run_on(1, thread);
+        assert!(matches!(resumed, Ok(()) | Err(Stepped)), "{resumed:?}");
+        resumed.is_ok()
+    };
+    (0..40).take_while(survives).count()
+}
+
+#[test]
+fn stepping_stops_a_thread_however_slowly_it_is_done() {
+    for (image, expected) in [(&LIMITED, 11), (&BLURRED, 40), (&STRANGER, 40)] {
+        for rests in [0, 10 * SECOND] {
+            let (mut system, thread, _) = having_read(image, &[]);
+            assert_eq!(survived(&mut system, thread, 1, rests), expected);
+        }
+    }
+}
+
+#[test]
+fn the_rate_itself_is_allowed_and_twice_that_is_not() {
+    for (runs, expected) in [(SECOND / 100, 40), (SECOND / 200, 21)] {
+        let (mut system, thread, _) = having_read(&LIMITED, &[]);
+        assert_eq!(survived(&mut system, thread, runs, 0), expected);
+    }
+}
+
+#[test]
+fn a_long_run_earns_no_more_than_one_burst() {
+    let (mut system, thread, _) = having_read(&LIMITED, &[]);
+    wait(&mut system, 1000 * SECOND);
+    assert_eq!(survived(&mut system, thread, 0, 0), 11);
+}
+
+#[test]
+fn calls_and_faults_are_not_interrupts() {
+    let (mut system, thread, _) = having_read(&LIMITED, &[0, 1, 2, 3, 4, 5]);
+    (0..20).for_each(|_| assert_eq!(system.syscall(thread, GETPID, &[]), Ok(1)));
+    assert_eq!(survived(&mut system, thread, 0, 0), 11);
+}
+
+#[test]
+fn system_errors_are_interrupts() {
+    let (mut system, thread, _) = having_read(&LIMITED, &[]);
+    for _ in 0..11 {
+        system.raise_system_error(1, 0);
+        system.run_on(1, thread).unwrap();
+    }
+    assert_eq!(survived(&mut system, thread, 0, 0), 0);
+}

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: BSD-3-Clause
+/*
+ * Usage: pinned spin|crowd|truncate
+ * Programs whose pages something tries to take away while they are in a window.
+ */
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "cue.h"
+#include "profiler/lone-page.h"
+
+#define PAGE	4096
+#define ROUNDS	20
+#define DATA	(PROT_READ | PROT_WRITE)
+
+static atomic_bool finished;
+
+static void *map(unsigned long address, int flags, int file)
+{
+	void *page = mmap((void *)address, PAGE, DATA, flags, file, 0);
+
+	if (page == MAP_FAILED)
+		err(1, "mmap");
+	return page;
+}
+
+/* For the profiler's second core */
+static void spin(void)
+{
+	volatile char *page = map(LONE_PAGE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
+
+	grow_stack();
+	*page = 1;
+	begin_watch("pins");
+	for (;;)
+		;
+}
+
+static void move_to_core(int core)
+{
+	cpu_set_t cores;
+
+	CPU_ZERO(&cores);
+	CPU_SET(core, &cores);
+	if (sched_setaffinity(0, sizeof(cores), &cores))
+		err(1, "sched_setaffinity");
+}
+
+static void *count_up(void *counter)
+{
+	long own = 0;
+
+	move_to_core(1);
+	while (!finished)
+		if (atomic_fetch_add((atomic_long *)counter, 1) != own++)
+			errx(1, "a write was lost");
+	return NULL;
+}
+
+/* Linux itself ages, evicts, write-protects and replaces the page of a thread that is running. */
+static void crowd(void)
+{
+	atomic_long *counter = map(0, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	pthread_t thread;
+	int status;
+
+	/* Linux can evict a new page only from the core that first touched it. */
+	move_to_core(0);
+	*counter = 0;
+	if (pthread_create(&thread, NULL, count_up, counter))
+		errx(1, "pthread_create");
+	for (int step = 0; step < 4 * ROUNDS; step++) {
+		for (long seen = *counter; *counter == seen;)
+			;
+		if (step % 4 < 2 && madvise(counter, PAGE, step % 4 ? MADV_PAGEOUT : MADV_COLD))
+			err(1, "madvise");
+		if (step % 4 == 2 && mprotect(counter, PAGE, DATA))
+			err(1, "mprotect");
+		if (step % 4 != 3)
+			continue;
+		if (!fork()) {
+			long copy = *counter;
+
+			usleep(1000);
+			_exit(*counter != copy);
+		}
+		if (wait(&status) < 0 || status)
+			errx(1, "the child's copy changed, or it failed");
+	}
+	finished = true;
+	pthread_join(thread, NULL);
+}
+
+static void truncate_under_itself(void)
+{
+	int file = memfd_create("short-lived", 0);
+
+	if (ftruncate(file, PAGE))
+		err(1, "ftruncate");
+	*(volatile char *)map(0, MAP_SHARED, file) = 1;
+	if (ftruncate(file, 0))
+		err(1, "ftruncate");
+}
+
+int main(int count, char **words)
+{
+	if (count == 2 && !strcmp(words[1], "spin"))
+		spin();
+	else if (count == 2 && !strcmp(words[1], "crowd"))
+		crowd();
+	else if (count == 2 && !strcmp(words[1], "truncate"))
+		truncate_under_itself();
+	else
+		errx(2, "usage: pinned spin|crowd|truncate");
+}
