@@ -29,6 +29,7 @@ pub const FSC_ALIGNMENT: u64 = 0x21;
 
 /// Vectors for an exception from a lower level in AArch64. The interrupts lie between these.
 pub const VECTOR_SYNCHRONOUS: u64 = 0x400;
+pub const VECTOR_IRQ: u64 = 0x480; // extension
 pub const VECTOR_SERROR: u64 = 0x580;
 
 pub const PSTATE_FLAGS: u64 = 0xf << 28;

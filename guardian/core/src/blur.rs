@@ -109,7 +109,7 @@ impl<M: Machine> Task<'_, M> {
     pub fn watch(&mut self, vector: u64, syndrome: Syndrome) -> Outcome {
         let [now, second] = [Reg::CntpctEl0, Reg::CntfrqEl0].map(|it| self.memory.machine.get(it));
         let rate = self.process.image.policy.max_interrupt_rate.get();
-        let is_interrupt = (VECTOR_SYNCHRONOUS + 1..=VECTOR_SERROR).contains(&vector);
+        let is_interrupt = (VECTOR_IRQ..=VECTOR_SERROR).contains(&vector);
         let price = second.checked_div(rate.into()).filter(|_| is_interrupt);
         // A thread that was running when its plain process stopped has no window.
         if let Some(Window { since, debt, .. }) = self.process.blur.windows.get_mut(&self.handle) {

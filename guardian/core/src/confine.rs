@@ -70,7 +70,8 @@ impl<M: Machine> Task<'_, M> {
             }
             _ => return self.admit(),
         };
-        self.hold_back(number, instead)
+        // Like `exit`, a reported call is made again: the kernel cannot fail it.
+        self.hold_back(EXIT, instead)
     }
 }
 

@@ -38,7 +38,7 @@ impl<M: Machine> Task<'_, M> {
         match vector {
             VECTOR_SYNCHRONOUS => self.exception(syndrome),
             VECTOR_SERROR => self.enter_kernel(vector, syndrome, 0, NO_CALL),
-            VECTOR_SYNCHRONOUS..VECTOR_SERROR => self.enter_kernel(vector, none, 0, NO_CALL),
+            VECTOR_IRQ..VECTOR_SERROR => self.enter_kernel(vector, none, 0, NO_CALL),
             _ => {
                 // The EL2 stub, for an instruction that is either emulated or undefined.
                 assert!(level(machine.get(Reg::SpsrEl3)) == 2, "not from a vector");

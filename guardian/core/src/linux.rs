@@ -31,7 +31,7 @@ pub use general::{SIGEV_THREAD, SS_AUTODISARM, SS_DISABLE, SS_ONSTACK};
 pub const FIRST_ERROR: u64 = 4095u64.wrapping_neg();
 pub const RESTART_SYSCALL: u64 = 128;
 pub const RT_SIGRETURN: u64 = 139;
-pub const GETRANDOM: u64 = 278; // extension
+pub const EXIT: u64 = 93; // extension
 pub const SIGNALS: u64 = 64;
 pub const SIG_DFL: u64 = 0;
 pub const SIG_IGN: u64 = 1;

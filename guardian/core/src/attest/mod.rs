@@ -63,8 +63,8 @@ impl<M: Machine> Task<'_, M> {
     pub fn attest(&mut self, immediate: u64) -> Outcome {
         let arguments = core::array::from_fn(|index| self.thread.registers.x[index]);
         let instead = self.answer(immediate, arguments).map_or_else(|it| it, Instead::Answer);
-        // Like this call, it is made again once the kernel has supplied what is missing.
-        self.hold_back(GETRANDOM, instead)
+        // Like `exit`, it is made again until it ends: the kernel cannot fail it, as with `ENODEV`.
+        self.hold_back(EXIT, instead)
     }
 
     fn answer(&mut self, immediate: u64, arguments: [u64; 4]) -> Result<u64, Instead> {

@@ -254,7 +254,7 @@ fn a_learning_run_reports_each_call_once_and_then_makes_it() {
 #[test]
 fn a_learning_run_reports_a_denied_call_and_still_denies_it() {
     let (mut system, thread) = starting(Policy::LEARN | Policy::CONFINE, &[]);
-    assert_eq!(system.svc(CORE, GETPID, &[]), Err(Trap::Guardian(FirstUse, GETPID, true)));
+    assert_eq!(system.svc(CORE, GETPID, &[]), Err(Trap::Guardian(FirstUse, GETPID, false)));
     assert!(is_denied(&mut system, thread, GETPID, &[]));
 }
 
