@@ -3,6 +3,7 @@
 # Each attack of tests/hostile/cases against the shipped firmware, and then where
 # it must succeed. CASES='pattern ...' picks attacks by name.
 . "$TOP/tests/hostile/attestation.sh"
+. "$TOP/tests/hostile/blurring.sh"
 
 # The status behind a reason in the kernel's log
 name_reason() {
@@ -14,6 +15,7 @@ name_reason() {
 	'one of its pages was changed or replaced') echo WrongPage ;;
 	'a system call gave an impossible result') echo BadResult ;;
 	'its version has been retired') echo Retired ;;
+	'it was interrupted more often than it allows') echo Stepped ;;
 	*) echo "$1" ;;
 	esac
 }
@@ -142,7 +144,7 @@ every_attack_is_documented() {
 }
 
 parts=$BUILD/tests/hostile files=$WORK/files
-needs system-stock system-blindfold hostile-parts hostile-firmware
+needs system-stock system-blindfold hostile-parts hostile-firmware blur-parts
 check "there are at least 60 cases, each with a control" every_case_has_a_control
 check "every guard that can be switched off has a case" every_guard_is_attacked
 check "the documentation lists every attack" every_attack_is_documented
@@ -157,6 +159,7 @@ make_plans
 stage stock
 stage blindfold
 stage_attesters "$files-blindfold/protected"
+stage_blurred "$files-blindfold"
 adapt victim "$WORK/other-build"
 "$TOP/tests/hostile/forge-images" "$files-blindfold/protected/victim" "$WORK/other-build" \
 	"$parts/victim" "$files-blindfold/hostile/forgeries"

@@ -38,6 +38,23 @@ pub static VICTIM: LazyLock<Image> = LazyLock::new(|| Image::new(1, &DEVICE_SECR
 /// Another signer's program. It has no secrets, and may make any system call.
 pub static STRANGER: LazyLock<Image> = LazyLock::new(|| Image::new(2, &DEVICE_SECRET, |it| it));
 
+/// Like the stranger, with a window of three pages.
+pub static BLURRED: LazyLock<Image> = LazyLock::new(|| Image::with_policy(3, |it| it.blur.set(3)));
+
+/// Like the stranger, with all that a policy can ask for. A few of its system calls are denied.
+pub static DEMANDING: LazyLock<Image> = LazyLock::new(|| {
+    Image::with_policy(6, |policy| {
+        policy.flags.set(Policy::ATTEST | Policy::CONFINE | Policy::LEARN);
+        policy.calls = std::array::from_fn(|at| if at % 3 == 2 { 0x77 } else { u8::MAX });
+        policy.image_version.set(2);
+        policy.blur.set(2);
+        policy.max_interrupt_rate.set(1000);
+    })
+});
+
+/// The programs that random runs start beside the victim.
+pub static STRANGERS: [&LazyLock<Image>; 3] = [&STRANGER, &BLURRED, &DEMANDING];
+
 impl Image {
     /// An image for one device. Each word of an encrypted page is `word` of its position.
     pub fn new(signer: u8, device_secret: &[u8; 32], word: fn(u64) -> u64) -> Self {

@@ -68,6 +68,9 @@ impl System {
 
     /// Takes a synchronous exception with any syndrome.
     pub fn raise(&mut self, core: usize, syndrome: u64, address: u64) -> Option<Trap> {
+        if matches!(syndrome >> 26, EC_DATA_ABORT | EC_INSTRUCTION_ABORT) {
+            self.oracle.forget_window(self.running(core).expect("a thread runs on the core"));
+        }
         self.exception(core, SYNCHRONOUS, syndrome, address)
     }
 
@@ -107,7 +110,9 @@ impl System {
                 Access::Write => EC_DATA_ABORT << 26 | ISS_WRITE,
                 Access::Execute => EC_INSTRUCTION_ABORT << 26,
             };
-            self.raise(core, syndrome | status, address).map_or(Ok(()), Err)?;
+            let trap = self.exception(core, SYNCHRONOUS, syndrome | status, address);
+            self.oracle.faulted(thread, address, trap);
+            trap.map_or(Ok(()), Err)?;
         }
         panic!("I8: the Guardian keeps returning to a fault at {address:#x}");
     }

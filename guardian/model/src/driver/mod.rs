@@ -6,13 +6,14 @@ mod dice;
 mod hostile;
 mod programs;
 
-use crate::image::{STRANGER, VICTIM};
+use crate::flash::Nor;
+use crate::image::{DEVICE_SECRET, STRANGERS, VICTIM};
 use crate::kernel::*;
 use crate::linux::*;
 use crate::{CORES, Config, PAGE, RAM, Result, Statistics, System, secret};
 use blindfold_abi::call::{Call, Counter};
 use blindfold_abi::status::{Class, Status};
-use blindfold_core::ROOM;
+use blindfold_core::{ROOM, Reg};
 use dice::Dice;
 
 /// How many things are done on one machine.
@@ -65,8 +66,12 @@ impl Driver {
             trapped_return: dice.one_in(4),
             entropy: true,
         };
+        let mut system = System::booted_with(config, &DEVICE_SECRET, Nor::formatted(1));
+        system.lock_down().expect("lockdown succeeds");
+        // Time stands still, so a limit on interrupts allows one burst.
+        system.board().wire(Reg::CntfrqEl0, 1_000_000);
         Self {
-            system: System::new(config),
+            system,
             hostility: dice.pick(&[0, 3, 10, 30]),
             dice,
             old_pages: Vec::new(),
@@ -90,7 +95,8 @@ impl Driver {
             self.system.store(victim, page, &[secret(page / PAGE)])?;
         }
         if self.hostility != 0 && self.dice.one_in(2) {
-            let stranger = self.system.start(&STRANGER)?;
+            let image = self.dice.pick(&STRANGERS);
+            let stranger = self.system.start(image)?;
             self.system.store(stranger, SCRATCH, &[0])?;
         }
         Ok(())
@@ -216,7 +222,8 @@ impl Driver {
     }
 
     fn start(&mut self) {
-        let image = if self.hostility != 0 && self.dice.one_in(3) { &STRANGER } else { &VICTIM };
+        let is_stranger = self.hostility != 0 && self.dice.one_in(2);
+        let image = if is_stranger { self.dice.pick(&STRANGERS) } else { &VICTIM };
         let started = self.system.start(image);
         self.judge(started.map(drop));
     }

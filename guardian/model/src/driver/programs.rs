@@ -6,8 +6,10 @@ use crate::image::{PAGES, PAGES_OFFSET};
 use crate::kernel::*;
 use crate::linux::*;
 use crate::mmu::Access;
+use crate::system::EC_SVC;
 use crate::{PAGE, Trap, secret};
-use blindfold_abi::process::MAP_IMAGE;
+use blindfold_abi::attest::SVC_REPORT;
+use blindfold_abi::process::{MAP_IMAGE, SVC_STARTED};
 use blindfold_core::Reg;
 
 const MAX_THREADS: usize = 6;
@@ -142,6 +144,17 @@ impl Driver {
                 self.system.raise(core, syndrome, arguments[0]);
             }
             5 => self.system.board().cores[core][Reg::SpEl0] = arguments[0],
+            6 | 7 => {
+                // The Guardian's own calls, from reports to the end of start-up.
+                let immediate = SVC_REPORT + self.dice.below(SVC_STARTED - SVC_REPORT + 1);
+                let small = [0, 1].map(|_| self.dice.below(3));
+                let x = &mut self.system.registers[core].x;
+                x[..6].copy_from_slice(&arguments);
+                if self.dice.one_in(2) {
+                    [x[0], x[1], x[3]] = [small[0] % 2, small[0], small[1]];
+                }
+                self.system.raise(core, EC_SVC << 26 | immediate, 0);
+            }
             _ => {
                 let usual = [FUTEX, READV, WRITEV, EPOLL_CTL, EPOLL_PWAIT, MMAP, MREMAP, CLONE];
                 let number = match self.dice.below(8) {

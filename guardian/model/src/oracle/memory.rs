@@ -99,6 +99,8 @@ pub struct Space {
     /// Whether its program keeps to the calls that the oracle knows.
     pub tracked: bool,
     pub stopped: bool,
+    /// The size of its threads' windows.
+    pub blur: usize,
     pub base: u64,
     pub handlers: BTreeMap<u64, u64>,
     pages: BTreeMap<u64, Page>,
@@ -112,6 +114,7 @@ impl Space {
         let mut space = Self {
             tracked,
             stopped: false,
+            blur: 0,
             base: create.base,
             handlers: BTreeMap::new(),
             pages: BTreeMap::new(),

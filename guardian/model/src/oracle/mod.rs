@@ -7,12 +7,14 @@
 mod memory;
 mod reach;
 mod thread;
+mod window;
 
-use crate::image::{STRANGER, VICTIM};
+use crate::image::{STRANGERS, VICTIM};
 use crate::system::HCR_TVM;
 use crate::{Board, CORES, PAGE, Result, kernel, mmu, pages, ram};
 use blindfold_abi::call::*;
 use blindfold_abi::image::Manifest;
+use blindfold_abi::policy::Policy;
 use blindfold_abi::status::{Class, Status};
 use blindfold_core::Reg;
 use memory::Space;
@@ -80,7 +82,7 @@ impl Oracle {
             running: [None; CORES],
             received: Vec::new(),
             previewed: Vec::new(),
-            strangers: vec![STRANGER.header.clone()],
+            strangers: STRANGERS.map(|image| image.header.clone()).into(),
             spaces: BTreeMap::new(),
             threads: BTreeMap::new(),
             gave: vec![Gave::Nothing; frames],
@@ -123,7 +125,9 @@ impl Oracle {
 
     /// Notes what the call may change before it can be read.
     pub fn calling(&mut self, board: &Board, call: Call, [request, ..]: [u64; 5]) {
-        if call == Call::ProcCreate {
+        if call == Call::ProcSignal {
+            self.forget_window(request);
+        } else if call == Call::ProcCreate {
             self.creating = kernel_bytes(board, request, size_of::<Create>()).and_then(|bytes| {
                 let create = Create::read_from_bytes(&bytes).expect("the size is right");
                 let manifest = kernel_bytes(board, create.header, size_of::<Manifest>())?;
@@ -216,7 +220,9 @@ impl Oracle {
         let tracked = VICTIM.header.starts_with(&manifest);
         let is_stranger = self.strangers.iter().any(|header| header.starts_with(&manifest));
         assert!(tracked || is_stranger, "I5: a forged manifest ran");
-        self.add_space(create.root, Space::new(&create, tracked));
+        let mut space = Space::new(&create, tracked);
+        space.blur = Policy::of(&manifest).expect("I5: a bad policy ran").blur.get() as usize;
+        self.add_space(create.root, space);
         self.add_thread(thread, Thread::first(&create));
     }
 

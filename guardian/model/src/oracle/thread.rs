@@ -41,6 +41,8 @@ pub struct Thread {
     blocked: u64,
     /// The context and the mask that each running handler will return to.
     pub interrupted: Vec<(Context, u64)>,
+    /// The last pages that it faulted on, the oldest first.
+    pub window: Vec<u64>,
 }
 
 impl Thread {
@@ -60,12 +62,18 @@ impl Thread {
             parent: None,
             blocked: create.blocked,
             interrupted: Vec::new(),
+            window: Vec::new(),
         }
     }
 
     fn request(&self) -> (u64, [u64; 6]) {
         let x = &self.context.registers.x;
         (x[8], *x.first_chunk().expect("there are 31"))
+    }
+
+    /// The number of the system call that it is in.
+    pub fn call(&self) -> Option<u64> {
+        (self.state == State::Calling).then(|| self.request().0)
     }
 
     /// The bytes that its system call fills.
@@ -148,6 +156,7 @@ impl Oracle {
             Trap::Call(RESTART_SYSCALL, arguments) => assert!(arguments == [0; 6], "I6: a leak"),
             Trap::Call(number, arguments) => {
                 self.forwarded(handle, number, arguments);
+                self.forget_windows_for(handle, number);
                 self.check_preview(board, handle, seen.registers.x[7]);
             }
             _ => {}
@@ -305,7 +314,7 @@ impl Oracle {
         );
         let mut child = Thread { state: State::Paused, parent: Some(handle), ..parent.clone() };
         parent.child = Some(child_handle);
-        (child.context.registers.x[0], child.preview) = (0, 0);
+        (child.context.registers.x[0], child.preview, child.window) = (0, 0, Vec::new());
         if stack != 0 {
             (child.context.sp, child.interrupted) = (stack, Vec::new());
         }

@@ -5,13 +5,12 @@ use crate::*;
 use blindfold_abi::policy::MAX_BLUR;
 use blindfold_abi::status::Status;
 use blindfold_core::Reg;
-use blindfold_model::image::Image;
+use blindfold_model::image::{BLURRED, Image};
 use std::sync::LazyLock;
 
 /// Ticks of the counter in a second.
 const SECOND: u64 = 1_000_000;
 
-static BLURRED: LazyLock<Image> = LazyLock::new(|| Image::with_policy(3, |it| it.blur.set(3)));
 static LIMITED: LazyLock<Image> =
     LazyLock::new(|| Image::with_policy(4, |it| it.max_interrupt_rate.set(100)));
 

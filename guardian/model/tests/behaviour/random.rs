@@ -16,7 +16,8 @@ fn random_honest_and_hostile_calls_break_no_invariant() {
     for &call in Call::ALL {
         assert_ne!(total.successes(call), 0, "{call:?} never succeeded");
     }
-    for status in [NeedHeap, NeedNode, Busy, ProtectedFrame, NotGranted, WrongPage, BadResult] {
+    let usual = [NeedHeap, NeedNode, Busy, ProtectedFrame, NotGranted, WrongPage, BadResult];
+    for status in usual.into_iter().chain([Retry, PrefetchRead, PrefetchWrite, FirstUse]) {
         assert_ne!(total.reached(status), 0, "{status:?} was never reached");
     }
 }
