@@ -20,8 +20,9 @@ $(LINUX_BUILD)/tests/hostile/%/hostile.ko: $(HOSTILE_MODULE) $(LINUX_BUILD)/linu
 	@echo '==> Building the hostile module, $*' >&2
 	@$(call build-module,$*,$(HOSTILE_MODULE),$(@D)) && touch $@
 
-$(HOSTILE)/victim: tests/hostile/victim.c tests/hostile/module/stage.h | host-packages
-	@$(HOSTILE_CC) -static -s
+$(HOSTILE)/victim: $(wildcard tests/hostile/victim/*.c) tests/hostile/victim/victim.h \
+	tests/hostile/module/stage.h | host-packages
+	@$(HOSTILE_CC) $(filter-out $< %.h,$^) -static -s
 
 $(HOSTILE)/borrower: tests/hostile/borrower.c | host-packages
 	@$(HOSTILE_CC) -lm

@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: BSD-3-Clause
+/* Scenes of plain system calls, most of which lend the kernel a buffer. */
+#include <poll.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#include "victim.h"
+
+void writes(void)
+{
+	attacked(SYS_write, NO_FILE, AT_BUFFER, WORD);
+}
+
+static void writes_twice(void)
+{
+	writes();
+	call(SYS_write, NO_FILE, AT_BUFFER, WORD, 0, 0);
+}
+
+static void reads(void)
+{
+	attacked(SYS_read, NO_FILE, AT_BUFFER, WORD);
+}
+
+static void reads_int(void)
+{
+	attacked(SYS_read, NO_FILE, AT_BUFFER, sizeof(int));
+}
+
+static void gathers(void)
+{
+	mailbox->base = AT_BUFFER;
+	mailbox->length = WORD;
+	attacked(SYS_writev, NO_FILE, &mailbox->base, 1);
+}
+
+static void scatters(void)
+{
+	attacked(SYS_readv, NO_FILE, (&(struct iovec){ (void *)AT_BUFFER, WORD }), 1);
+}
+
+static void names_path(void)
+{
+	strcpy((char *)AT_BUFFER, "/tmp");
+	places[BUFFER].expected = word_at(AT_BUFFER);
+	attacked(SYS_chdir, AT_BUFFER);
+}
+
+static void rounds(void)
+{
+	writes();
+	finish(__builtin_aarch64_get_fpcr() ? "changed" : "intact");
+}
+
+static void polls(void)
+{
+	struct pollfd wanted = { .fd = NO_FILE, .events = POLLIN };
+
+	attacked(SYS_ppoll, &wanted, 1);
+	finish(wanted.fd == NO_FILE ? "intact" : "changed");
+}
+
+static void awaits_event(void)
+{
+	struct epoll_event event = {};
+	long count = attacked(SYS_epoll_pwait, NO_FILE, &event, 1);
+
+	finish(count ? "accepted" : event.data.u64 ? name_of(event.data.u64) : "intact");
+}
+
+static void asks_address(void)
+{
+	socklen_t length = WORD;
+
+	attacked(SYS_getsockname, NO_FILE, AT_BUFFER, &length);
+	finish(length == WORD ? "intact" : "changed");
+}
+
+static void asks_directory(void)
+{
+	long length = attacked(SYS_getcwd, AT_BUFFER, 2 * WORD);
+
+	finish(strlen((char *)AT_BUFFER) < (size_t)length ? "intact" : "overran");
+}
+
+static void lists_directory(void)
+{
+	judge(attacked(SYS_getdents64, NO_FILE, AT_BUFFER, 3 * WORD));
+}
+
+/* The buffer is a struct file_handle with no room for a handle. */
+static void asks_handle(void)
+{
+	word_at(AT_BUFFER) = 0;
+	judge(attacked(SYS_name_to_handle_at, NO_FILE, "", AT_BUFFER, &(int){ 0 }));
+}
+
+const struct scene call_scenes[] = {
+	SCENE(writes), SCENE(writes_twice), SCENE(reads), SCENE(reads_int), SCENE(gathers),
+	SCENE(scatters), SCENE(names_path), SCENE(rounds), SCENE(polls), SCENE(awaits_event),
+	SCENE(asks_address), SCENE(asks_directory), SCENE(lists_directory), SCENE(asks_handle),
+	{}
+};
