@@ -79,10 +79,13 @@ $(BENCH)/venv/installed: bench/requirements.txt
 $(BENCH)/lint-venv/installed: bench/requirements-lint.txt
 	$(bench-venv)
 
+TYPED_PYTHON := bench examples tests/blur tests/mutants
+RUFF_OPTIONS := --quiet --no-cache --config bench/pyproject.toml
+
 lint-python: $(BENCH)/lint-venv/installed
-	@$(<D)/bin/ruff check --quiet --no-cache bench tests/mutants
-	@$(<D)/bin/ruff format --quiet --no-cache --diff bench tests/mutants
-	@$(<D)/bin/mypy --config-file bench/pyproject.toml --cache-dir $(BENCH)/mypy --no-error-summary bench tests/mutants
+	@$(<D)/bin/ruff check $(RUFF_OPTIONS) $(TYPED_PYTHON) tests/attestation
+	@$(<D)/bin/ruff format $(RUFF_OPTIONS) --diff $(TYPED_PYTHON) tests/attestation
+	@$(<D)/bin/mypy --config-file bench/pyproject.toml --cache-dir $(BENCH)/mypy --no-error-summary $(TYPED_PYTHON)
 
 check-bench:
 	@scripts/install-packages python3

@@ -5,7 +5,7 @@ BLUR_PARTS := $(BUILD)/tests/blur
 JPEG_ROOT := $(BUILD)/guest/jpeg
 PROFILER := $(wildcard tests/blur/profiler/*) linux-patches/src/arch/arm64/blindfold/guardian.h
 
-.PHONY: blur-demo blur-parts jpeg-root lint-blur
+.PHONY: blur-demo blur-parts jpeg-root
 blur-demo: host-packages ## Follow two programs page by page, without and with --blur; BLUR=N sets the window
 	@tests/run blur
 	@cd $(BUILD)/blur && tail -n +1 -- *.figures && echo "The traces and pictures are in $$PWD"
@@ -25,7 +25,3 @@ $(BLUR_PARTS)/picture: BLUR_FLAGS = -L$(JPEG_ROOT)/usr/lib/aarch64-linux-gnu -lj
 
 $(BLUR_PARTS)/%: tests/blur/%.c tests/blur/cue.h tests/blur/profiler/lone-page.h | jpeg-root
 	@mkdir -p $(@D) && $(CROSS_COMPILE)gcc $(TEST_CFLAGS) -Wl,-z,now $< $(BLUR_FLAGS) -o $@
-
-lint-blur: $(BUILD)/bench/lint-venv/installed
-	@$(<D)/bin/ruff check --quiet --no-cache --config bench/pyproject.toml tests/blur
-	@$(<D)/bin/ruff format --quiet --no-cache --config bench/pyproject.toml --diff tests/blur

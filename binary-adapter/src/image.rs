@@ -79,6 +79,11 @@ impl Image {
         &self.policy
     }
 
+    /// Whether the code that runs before the Guardian has the process is this adapter's own.
+    pub fn has_standard_stub(&self) -> bool {
+        self.has_standard_stub
+    }
+
     /// Its cipher suite.
     pub fn cipher(&self) -> Cipher {
         Cipher::from_number(self.manifest.cipher.get()).expect("it was checked with the signature")

@@ -84,8 +84,7 @@ impl Plan {
         let devices: BTreeSet<_> = devices.iter().collect();
         let description =
             Description { options: &self.options, contents: &self.contents, cache: &self.cache };
-        let policy = self.guardian_policy.as_bytes();
-        let is_empty = policy.iter().all(|&byte| byte == 0);
+        let is_empty = self.guardian_policy.as_bytes().iter().all(|&byte| byte == 0);
         let version = if is_empty { image::VERSION } else { VERSION_WITH_POLICY };
         let mut manifest = lay_out(&description, version, self.cipher, signer, devices.len())?;
         let first_page = container::first_page(&manifest);
@@ -112,7 +111,9 @@ impl Plan {
         pages.add_bytes(&self.cache)?;
         manifest.root = pages.root.finish();
 
-        let measured = [manifest.as_bytes(), &policy[..manifest.policy_length()]].concat();
+        let policy = GuardianPolicy { key_digest: key.digest(), ..self.guardian_policy };
+        let policy = &policy.as_bytes()[..manifest.policy_length()];
+        let measured = [manifest.as_bytes(), policy].concat();
         let mut signed = measured.clone();
         for device in devices {
             let wrapped = key.wrap(&measured[..], device, &mut random).ok_or_else(|| {

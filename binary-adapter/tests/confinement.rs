@@ -39,7 +39,7 @@ fn only_a_policy_makes_format_2() {
             (2, flags)
         );
         let measured =
-            folder.run("adapt verify out >&2; tail -c +4097 out | head -c 208 | b2sum -l 256");
+            folder.run("adapt verify out >&2; tail -c +4097 out | head -c 240 | b2sum -l 256");
         assert_eq!(image.describe()["measurement"], measured[..64]);
     }
 }
@@ -116,7 +116,17 @@ fn the_list_of_signers_compiles_to_keys_and_ceilings() {
     let allowed = Vec::from_iter((0..512).filter(|&number| contains(&theirs.ceiling, number)));
     assert_eq!(allowed, [63, 93, 94, 139, 281]);
     folder.run("adapt signers keys/list | grep -q ' execveat,exit,exit_group,read,rt_sigreturn$'");
+    folder.write("keys/list", "other.pub.pem read\n");
     folder.refuses("adapt signers keys/list -o signer.pem", "exists");
+}
+
+#[test]
+fn a_ceiling_that_allows_exec_gets_a_warning() {
+    let folder = Folder::new();
+    for (ceiling, warns) in [("", false), ("-@network", true), ("-@network -@exec", false)] {
+        folder.write("list", format!("signer.pub.pem {ceiling}\n"));
+        assert_eq!(folder.run("adapt signers list 2>&1").contains("-@exec"), warns, "{ceiling}");
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@ import json
 import secrets
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -18,10 +19,10 @@ PATIENCE_SECONDS = 300
 
 
 def send(path: Path, contents: bytes) -> None:
-    """Makes the file appear whole."""
-    new = path.with_name("client.new")
-    new.write_bytes(contents)
-    new.replace(path)
+    """Makes the file appear whole. The guest can plant links in the folder, so this opens only a new file."""
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as new:
+        new.write(contents)
+    Path(new.name).replace(path)
 
 
 def attested_key(folder: Path, verify: list[str]) -> PublicKey:

@@ -46,8 +46,11 @@ fn repair(header: &mut Vec<u8>, repairs: u8) -> Option<()> {
     if repairs & WRAP != 0 {
         let mut random = Random::new([4; 32]);
         let (measured, keys) = body.split_at_mut(manifest.measured_length());
-        let wrapped =
-            PageKey::generate(&manifest, &mut random).wrap(&*measured, &DEVICE, &mut random)?;
+        let key = PageKey::generate(&manifest, &mut random);
+        if manifest.policy_length() != 0 {
+            key.digest().write_to_suffix(measured).ok()?;
+        }
+        let wrapped = key.wrap(&*measured, &DEVICE, &mut random)?;
         _ = wrapped.write_to_suffix(keys);
     }
     if repairs & SIGN != 0 {

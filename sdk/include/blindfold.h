@@ -77,7 +77,7 @@ static inline int64_t blindfold_advance(const struct blindfold_name *name, int64
 /*
  * For good, keeps this device from starting any of the signer's images that are
  * below a version. Returns the lowest that it now starts, or -EACCES, -ENODEV,
- * -ENOSPC or -EIO.
+ * -ENOSPC or -EIO. After one success, even for 0, it never gives -ENOSPC.
  */
 static inline int64_t blindfold_retire_below(uint64_t version)
 {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-3-Clause
 /*
- * Usage: pinned spin|crowd|truncate
+ * Usage: pinned spin|crowd|truncate|half_protect|half_protect_and_read
  * Programs whose pages something tries to take away while they are in a window.
  */
 #include <pthread.h>
@@ -107,6 +107,18 @@ static void truncate_under_itself(void)
 		err(1, "ftruncate");
 }
 
+/* Linux protects the page before it meets the hole, but the Guardian sees only a failure. */
+static void half_protect(bool reads)
+{
+	volatile char *page = map(LONE_PAGE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
+
+	*page = 1;
+	if (!mprotect((void *)page, 2 * PAGE, PROT_READ))
+		errx(1, "mprotect missed the hole");
+	if (reads && *page != 1)
+		errx(1, "the page changed");
+}
+
 int main(int count, char **words)
 {
 	if (count == 2 && !strcmp(words[1], "spin"))
@@ -115,6 +127,10 @@ int main(int count, char **words)
 		crowd();
 	else if (count == 2 && !strcmp(words[1], "truncate"))
 		truncate_under_itself();
+	else if (count == 2 && !strcmp(words[1], "half_protect"))
+		half_protect(false);
+	else if (count == 2 && !strcmp(words[1], "half_protect_and_read"))
+		half_protect(true);
 	else
-		errx(2, "usage: pinned spin|crowd|truncate");
+		errx(2, "usage: pinned spin|crowd|truncate|half_protect|half_protect_and_read");
 }

@@ -14,7 +14,7 @@ from pathlib import Path
 
 PAGE = 4096
 BLACK, GREY, WHITE = 0, 190, 255
-PLOT_WIDTH, ROW_HEIGHT, BLOCK_SIZE = 1200, 6, 16
+PLOT_EVENTS, PLOT_WIDTH, ROW_HEIGHT, BLOCK_SIZE = 300, 1200, 12, 16
 FAULTS, PREFETCH = "xrw", "p"
 
 Event = tuple[str, int]
@@ -54,7 +54,7 @@ def write_png(path: Path, rows: list[list[int]], across: int, down: int) -> None
 
 def plot(path: Path, trace: list[Event]) -> None:
     """Pages down, and the first events across. Faults are black, and the Guardian's requests grey."""
-    shown = trace[:PLOT_WIDTH]
+    shown = trace[:PLOT_EVENTS]
     rows = {page: [WHITE] * len(shown) for page in sorted({page for _, page in shown})}
     for time, (kind, page) in enumerate(shown):
         rows[page][time] = GREY if kind == PREFETCH else BLACK

@@ -167,9 +167,13 @@ says_there_are_no_counters() {
 }
 
 refuses_a_file_that_is_no_flash() {
-	echo precious >"$WORK/other"
-	FLASH=$WORK/other refuses 'is not a flash image' "$TOP/scripts/qemu-run"
-	prints precious cat "$WORK/other"
+	local size
+	for size in 9 64M; do
+		echo precious >"$WORK/other"
+		truncate -s $size "$WORK/other"
+		FLASH=$WORK/other refuses 'is not a flash image' "$TOP/scripts/qemu-run"
+		prints precious head -n 1 "$WORK/other"
+	done
 }
 
 # adapt PROGRAM NAME VERSION

@@ -53,15 +53,28 @@ pins_give() {
 truncation_stops_it() {
 	run pinned-plain truncate
 	expect_status 137 run pinned-blurred truncate
-	expect_match "$(dmesg)" 'pinned-blurred.* stopped: a page that it must keep open has gone'
+	expect_match "$(dmesg -c)" 'pinned-blurred.* stopped: a page that it must keep open has gone'
 }
 
-linux_retries() {
-	local refusals seals
-	refusals=$(counter refusals) seals=$(counter seals)
-	run pinned-blurred crowd
+# Linux interrupts a thread by queueing work for its core.
+queued() { awk '/IRQ work/ { print $3 }' /proc/interrupts; }
+
+# crowd PROGRAM CONDITION: on how often its thread was interrupted.
+crowd() {
+	local refusals before interrupts
+	refusals=$(counter refusals) before=$(queued)
+	run "$1" crowd
+	interrupts=$(($(queued) - before))
 	expect_equal "$(counter refusals)" "$refusals"
-	(($(counter seals) > seals)) || fail "no page was evicted"
+	(($2)) || fail "it was interrupted $interrupts times"
+}
+
+half_done_change_stops_it() {
+	run pinned-plain half_protect
+	run pinned-blurred half_protect
+	run pinned-plain half_protect_and_read
+	expect_status 137 run pinned-blurred half_protect_and_read
+	expect_match "$(dmesg -c)" 'pinned-blurred.* stopped: a page that it must keep open has gone'
 }
 
 on_two_cores() {
@@ -69,7 +82,9 @@ on_two_cores() {
 	check "a second core must interrupt a thread to close, downgrade or unlink its page" \
 		pins_give pinned-blurred '7 7 7 0 0 0'
 	check "control: without --blur it need not" pins_give pinned-plain '0 0 0 0 0 0'
-	check "Linux ages, evicts, protects and forks the page of a running thread" linux_retries
+	check "Linux interrupts a thread to age, evict, protect or fork its page" crowd pinned-blurred 'interrupts >= 20'
+	check "control: without --blur it does not" crowd pinned-plain 'interrupts < 20'
+	check "a failed mprotect does not hang a blurred program" half_done_change_stops_it
 	check "a blurred program is stopped if a file is truncated under its window" truncation_stops_it
 	check_each threads "threads, blurred"
 	check_each signals "signals, blurred"

@@ -150,6 +150,6 @@ adapt learned "$PROGRAMS/intruder-dynamic" --allow-syscall "$learned"
 adapt trusted-learned "$PROGRAMS/intruder-dynamic" --allow-syscall "$learned" --key "$WORK/trusted.pem"
 
 # The list stays the same but for one key, so that TF-A is only linked again.
-printf '%s\n' trusted.pub.pem "$BUILD/keys/signer.pem -mkdirat" >"$WORK/signers"
+printf '%s\n' trusted.pub.pem "$BUILD/keys/signer.pem -mkdirat -@exec" >"$WORK/signers"
 SIGNERS=$WORK/signers FIRMWARE_DIR=$BUILD/tests/listed "$TOP/scripts/build-firmware" blindfold
-boot with_a_list FILES="$WORK/files" MEM=256 QEMU_ARGS="-bios '$BUILD/tests/listed/qemu_fw.bios'"
+boot with_a_list FILES="$WORK/files" MEM=256 FIRMWARE="$BUILD/tests/listed/qemu_fw.bios"

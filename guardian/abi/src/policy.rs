@@ -2,7 +2,7 @@
 //! What an image of format 2 asks of the Guardian, beyond hiding it.
 // extension: begin
 
-use crate::image::Manifest;
+use crate::image::{Digest, Manifest};
 use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout, Unaligned};
 
@@ -31,6 +31,8 @@ pub struct Policy {
     pub reserved: [u8; 12],
     /// With [`Self::CONFINE`], the system calls that are allowed.
     pub calls: Calls,
+    /// The digest of the page key. Without it, the measurement would fix only the ciphertext.
+    pub key_digest: Digest,
 }
 
 impl Policy {

@@ -111,7 +111,7 @@ impl<M: Machine> Guardian<M> {
             let mut process = table.owner.root().map(|root| self.processes[&root].borrow_mut());
             // extension: begin
             if let Some(process) = process.as_mut().filter(|it| it.space.running != 0) {
-                process.blur.release_entry(table, old)?;
+                process.windows.release_entry(table, old)?;
             }
             // extension: end
             self.memory.store(table, old, new, process.as_mut().map(|it| &mut it.space))?;

@@ -57,7 +57,9 @@ impl<M: Machine> Task<'_, M> {
         let (x, settings) = (&self.thread.registers.x, &mut self.process.settings);
         let number = u64::from(x[8] as u32);
         let is_exempt = |it: &Confinement| {
-            UNDENIABLE.contains(&number) || it.is_starting && is_start_up(number, x[3])
+            // Linux has no higher numbers, so `admit` answers those with `ENOSYS`.
+            let is_beyond_policy = UNDENIABLE.contains(&number) || !contains(&EVERY_CALL, number);
+            is_beyond_policy || it.is_starting && is_start_up(number, x[3])
         };
         let instead = match settings.confinement.as_deref_mut().filter(|it| !is_exempt(it)) {
             Some(it) if contains(&it.unreported, number) => {

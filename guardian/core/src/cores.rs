@@ -52,6 +52,8 @@ pub struct Core {
     pub root: Option<Frame>,
     /// A thread to remove when the Guardian has finished acting for another, or for that one.
     pub forget: Option<Handle>,
+    /// How long it has spent waiting for the Guardian, by the system counter.
+    pub waited: u64, // extension
     /// The kernel's `TTBR1_EL1` and `VBAR_EL1`, while a sensitive thread runs.
     kernel: [u64; 2],
     /// Its `MDSCR_EL1` and `PMCR_EL0`, if those had to be switched off.

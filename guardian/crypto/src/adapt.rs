@@ -75,6 +75,11 @@ impl PageKey {
         Self::new(manifest.cipher.get(), key)
     }
 
+    /// What a policy has of this key.
+    pub fn digest(&self) -> Digest {
+        crate::digest(&*self.0)
+    }
+
     /// Wraps this key for the device with the public key `device`, under what is `measured`:
     /// the finished manifest, and its policy if it has one.
     ///

@@ -42,6 +42,11 @@ impl DeviceKey {
         let ours = keys.iter().find(|key| key.device == self.public).ok_or(Status::WrongDevice)?;
         let measured = &signed[..manifest.measured_length()]; // extension
         let key = self.unwrap(measured, ours).map_err(|_| Status::WrongDevice)?;
+        // extension: begin
+        if manifest.policy_length() != 0 && !measured.ends_with(&digest(&*key)) {
+            return Err(Status::BadImage);
+        }
+        // extension: end
         Ok((*manifest, PageKey::new(manifest.cipher.get(), key)))
     }
 

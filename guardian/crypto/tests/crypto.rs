@@ -16,17 +16,17 @@ fn device(number: u8) -> DeviceKey {
 
 /// A header for devices 1 and 2, and its page key.
 fn signed(edit: impl FnOnce(&mut Manifest)) -> (Vec<u8>, PageKey) {
-    signed_with(&[], edit)
+    signed_with(None, edit)
 }
 
 /// A header of format 2.
 fn with_policy(edit: impl FnOnce(&mut Policy)) -> Vec<u8> {
     let mut policy = Policy::new_zeroed();
     edit(&mut policy);
-    signed_with(policy.as_bytes(), |m| m.version.set(VERSION_WITH_POLICY)).0
+    signed_with(Some(policy), |m| m.version.set(VERSION_WITH_POLICY)).0
 }
 
-fn signed_with(policy: &[u8], edit: impl FnOnce(&mut Manifest)) -> (Vec<u8>, PageKey) {
+fn signed_with(policy: Option<Policy>, edit: impl FnOnce(&mut Manifest)) -> (Vec<u8>, PageKey) {
     let (mut random, signer) = (Random::new([0; 32]), Signer::new(&[9; 32]));
     let mut manifest = Manifest {
         magic: image::MAGIC,
@@ -44,7 +44,8 @@ fn signed_with(policy: &[u8], edit: impl FnOnce(&mut Manifest)) -> (Vec<u8>, Pag
     };
     edit(&mut manifest);
     let key = PageKey::generate(&manifest, &mut random);
-    let measured = [manifest.as_bytes(), policy].concat();
+    let policy = policy.map(|it| Policy { key_digest: key.digest(), ..it });
+    let measured = [manifest.as_bytes(), policy.as_slice().as_bytes()].concat();
     let mut bytes = measured.clone();
     for device in [device(1), device(2)] {
         bytes.extend(key.wrap(&measured[..], &device.public(), &mut random).unwrap().as_bytes());
@@ -82,7 +83,7 @@ fn any_changed_or_missing_byte_is_refused() {
 
 #[test]
 fn format_1_has_an_empty_policy_and_format_2_its_own() {
-    assert_eq!(Policy::of(&signed(|_| ()).0).unwrap().as_bytes(), [0; 96]);
+    assert_eq!(Policy::of(&signed(|_| ()).0).unwrap().as_bytes(), [0; 128]);
     let header = with_policy(|p| p.blur.set(7));
     assert!(device(2).open(&header).is_ok());
     assert_eq!(Policy::of(&header).unwrap().blur, 7);
@@ -107,6 +108,20 @@ fn the_page_key_opens_only_under_its_own_policy() {
     header.extend(Signer::new(&[9; 32]).sign(&header));
     assert!(verify(&header).is_ok());
     assert_eq!(device(1).open(&header).err(), Some(Status::WrongDevice));
+}
+
+#[test]
+fn not_even_the_signer_can_give_a_measurement_another_page_key() {
+    let mut header = with_policy(|_| ());
+    let (manifest, _) = Manifest::read_from_prefix(&header).unwrap();
+    header.truncate(manifest.measured_length());
+    let mut random = Random::new([1; 32]);
+    let key = PageKey::generate(&manifest, &mut random);
+    let wrapped = key.wrap(&header[..], &device(1).public(), &mut random).unwrap();
+    header.extend(wrapped.as_bytes().repeat(2));
+    header.extend(Signer::new(&[9; 32]).sign(&header));
+    assert!(verify(&header).is_ok());
+    assert_eq!(device(1).open(&header).err(), Some(Status::BadImage));
 }
 
 #[test]

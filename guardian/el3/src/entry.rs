@@ -4,7 +4,7 @@
 use crate::hardware::{HEAP, Hardware};
 use blindfold_core::{Guardian, MAX_CORES, Outcome, Phys, Registers};
 use core::arch::{asm, global_asm};
-use {core::mem::offset_of, spin::mutex::SpinMutex};
+use {core::mem::offset_of, spin::mutex::SpinMutex, spin::mutex::SpinMutexGuard};
 
 global_asm!(include_str!("entry.S"), options(raw));
 
@@ -48,11 +48,26 @@ extern "C" fn blindfold_registers(core: usize) -> *mut Registers {
     GUARDIAN.lock().0.as_mut().expect("it has started").registers(core)
 }
 
+// extension: begin
+#[inline(always)]
+fn lock(shared: &SpinMutex<Shared>, core: usize) -> SpinMutexGuard<'_, Shared> {
+    shared.try_lock().unwrap_or_else(|| {
+        core::hint::cold_path();
+        let since: u64;
+        // SAFETY: reading the system counter has no effect.
+        unsafe { asm!("mrs {}, cntpct_el0", out(reg) since, options(nomem, nostack)) };
+        let mut shared = shared.lock();
+        shared.0.iter_mut().for_each(|guardian| guardian.note_wait(core, since));
+        shared
+    })
+}
+// extension: end
+
 /// Ends in `entry.S`, which saves and loads registers outside the lock. To return there would only
 /// restore registers that are about to be replaced.
 #[unsafe(no_mangle)]
 extern "C" fn guardian_enter(stack: usize, core: usize, shared: &SpinMutex<Shared>) {
-    let (core, mut shared) = (core % MAX_CORES, shared.lock());
+    let (core, mut shared) = (core % MAX_CORES, lock(shared, core % MAX_CORES));
     // SAFETY: BL31 calls `guardian_start` before any lower level runs.
     let guardian = unsafe { shared.0.as_mut().unwrap_unchecked() };
     let outcome = guardian.enter(core) as u64;

@@ -68,7 +68,7 @@ impl Image {
         word: fn(u64) -> u64,
         edit: impl FnOnce(&mut Manifest),
     ) -> Self {
-        Self::build(signer, device_secret, word, edit, &[])
+        Self::build(signer, device_secret, word, edit, None)
     }
 
     /// An image of format 2 for the model machine, with no secrets. `edit` fills in its policy.
@@ -76,7 +76,7 @@ impl Image {
         let mut policy = Policy::new_zeroed();
         edit(&mut policy);
         let format = |manifest: &mut Manifest| manifest.version.set(VERSION_WITH_POLICY);
-        Self::build(signer, &DEVICE_SECRET, |it| it, format, policy.as_bytes())
+        Self::build(signer, &DEVICE_SECRET, |it| it, format, Some(policy))
     }
 
     fn build(
@@ -84,7 +84,7 @@ impl Image {
         device_secret: &[u8; 32],
         word: fn(u64) -> u64,
         edit: impl FnOnce(&mut Manifest),
-        policy: &[u8],
+        policy: Option<Policy>,
     ) -> Self {
         // Odd signers use one suite and even ones the other, so the model runs both.
         let cipher = if signer.is_multiple_of(2) { CIPHER_AES } else { CIPHER_CHACHA20 };
@@ -114,7 +114,8 @@ impl Image {
         let digests: Vec<u8> = stored.iter().flat_map(|it| page_digest(&manifest, it)).collect();
         manifest.root = page_digest(&manifest, &digests);
         let device = DeviceKey::new(device_secret).public();
-        let measured = [manifest.as_bytes(), policy].concat();
+        let policy = policy.map(|it| Policy { key_digest: key.digest(), ..it });
+        let measured = [manifest.as_bytes(), policy.as_slice().as_bytes()].concat();
         let wrapped = key.wrap(&measured[..], &device, &mut random).expect("the key is sound");
         let devices = manifest.devices.get() as usize;
         let body = [measured, wrapped.as_bytes().repeat(devices)].concat();

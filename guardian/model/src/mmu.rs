@@ -19,6 +19,12 @@ pub const NOT_GLOBAL: u64 = 1 << 11;
 pub const CONTIGUOUS: u64 = 1 << 52;
 /// `UXN`
 pub const USER_NO_EXECUTE: u64 = 1 << 54;
+/// `UXNTable`, in a link.
+pub const LINK_NO_EXECUTE: u64 = 1 << 60;
+/// `APTable[0]`
+pub const LINK_NO_USER: u64 = 1 << 61;
+/// `APTable[1]`
+pub const LINK_READ_ONLY: u64 = 1 << 62;
 /// The output address.
 pub const ADDRESS: u64 = 0xffff_ffff_f000;
 
@@ -101,6 +107,19 @@ impl Descriptor {
         Self { bits, level, base: address & !(span(level) - 1) }
     }
 
+    /// The same descriptor, less the permissions that the link above it takes away.
+    fn under(mut self, link: Self) -> Self {
+        let limits = link.bits & (LINK_NO_EXECUTE | LINK_NO_USER | LINK_READ_ONLY);
+        let with = |limit, bit| if limits & limit != 0 { bit } else { 0 };
+        if self.is_link() {
+            self.bits |= limits;
+        } else {
+            self.bits |= with(LINK_NO_EXECUTE, USER_NO_EXECUTE) | with(LINK_READ_ONLY, READ_ONLY);
+            self.bits &= !with(LINK_NO_USER, USER);
+        }
+        self
+    }
+
     pub fn allows(self, access: Access, from_user: bool) -> bool {
         match access {
             Access::Execute => !from_user || !self.has(USER_NO_EXECUTE),
@@ -149,7 +168,7 @@ impl Tlb {
             .max_by_key(|entry| (entry.is_leaf(), entry.level))
             .unwrap_or(Descriptor::root(root, address));
         while found.is_link() {
-            found = found.next(ram, address);
+            found = found.next(ram, address).under(found);
             if !found.is_link() && !found.is_leaf() {
                 return Err(TRANSLATION_FAULT + u64::from(found.level));
             }

@@ -137,6 +137,13 @@ impl System {
         self.guardian.measure(firmware, blindfold_core::Phys(kernel));
     }
 
+    /// Has a core wait for the Guardian for this many ticks of the system counter.
+    pub fn keep_waiting(&mut self, core: usize, ticks: u64) {
+        let since = self.board().register(core, Reg::CntpctEl0);
+        self.board().wire(Reg::CntpctEl0, since + ticks);
+        self.guardian.note_wait(core, since);
+    }
+
     /// Tells the oracle that somebody has signed this header, so that it may start a process.
     pub fn publish(&mut self, header: &[u8]) {
         self.oracle.strangers.push(header.to_vec());

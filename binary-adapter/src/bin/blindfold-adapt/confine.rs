@@ -5,13 +5,13 @@ use std::fs::{self, File};
 use std::io::{self, BufReader};
 use std::path::Path;
 
-use blindfold_abi::policy::Policy;
+use blindfold_abi::policy::{ListedSigner, Policy};
 use blindfold_adapt::confinement::{self, GROUPS};
 use blindfold_adapt::{Error, Result, hex};
 use zerocopy::IntoBytes;
 
 use crate::cli::PolicyArgs;
-use crate::print;
+use crate::{print, warn};
 
 /// Adds what the options say about system calls.
 pub fn apply(options: &PolicyArgs, policy: &mut Policy) -> Result<()> {
@@ -55,6 +55,13 @@ pub fn print_learned(log: Option<&Path>) -> Result<()> {
 /// Writes the list to `output`, or with none shows it.
 pub fn compile_signers(list: &Path, output: Option<&Path>) -> Result<()> {
     let signers = confinement::read_signers(list)?;
+    let is_free = |it: &ListedSigner| confinement::names(&it.ceiling, false).is_empty();
+    for signer in signers.iter().filter(|it| !is_free(it) && confinement::allows_exec(&it.ceiling))
+    {
+        let cause =
+            format!("programs of {} may run others, which no ceiling binds", hex(&signer.key));
+        warn(&Error::new(cause, "add -@exec to its line"));
+    }
     match output {
         Some(path) if fs::metadata(path).is_ok_and(|it| it.len() != 0) => {
             Err(Error::file(path, "exists", "give -o the name of a new or empty file"))
@@ -62,9 +69,13 @@ pub fn compile_signers(list: &Path, output: Option<&Path>) -> Result<()> {
         Some(path) => fs::write(path, signers.as_bytes()).map_err(Error::writing(path)),
         None => print(|output| {
             signers.iter().try_for_each(|signer| {
-                let is_free = confinement::names(&signer.ceiling, false).is_empty();
                 let names = confinement::names(&signer.ceiling, true).join(",");
-                writeln!(output, "{} {}", hex(&signer.key), if is_free { "any" } else { &names })
+                writeln!(
+                    output,
+                    "{} {}",
+                    hex(&signer.key),
+                    if is_free(signer) { "any" } else { &names }
+                )
             })
         }),
     }

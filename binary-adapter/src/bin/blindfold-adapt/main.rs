@@ -104,10 +104,12 @@ fn adapt(arguments: Adapt, options: &PolicyArgs) -> Result<()> {
     let plan = Plan::new(Options { program, sysroot, libraries: library, policy })?;
     let plan = plan.with_cipher(cipher).with_guardian_policy(guardian_policy);
     with_progress(|progress| plan.write(&output, &signer, &devices, progress))?;
-    for warning in plan.warnings().iter().chain(&confine::warning(&guardian_policy)) {
-        eprintln!("blindfold-adapt: warning: {warning}");
-    }
+    plan.warnings().iter().chain(&confine::warning(&guardian_policy)).for_each(warn);
     Ok(())
+}
+
+fn warn(warning: &Error) {
+    eprintln!("blindfold-adapt: warning: {warning}");
 }
 
 fn keygen(kind: Kind, private: &Path, public: Option<PathBuf>) -> Result<()> {
@@ -130,6 +132,10 @@ fn verify(path: &Path, pinned: Option<&Path>) -> Result<()> {
         return Err(Error::file(path, fault, "do not run it unless you trust that signer"));
     }
     with_progress(|progress| image.verify(progress))?;
+    if !image.has_standard_stub() {
+        let fault = "starts with a stub that is not this adapter's, and that no policy binds";
+        warn(&Error::file(path, fault, "do not run it unless you trust its signer"));
+    }
     let caution = if pinned.is_some() { "" } else { " (anyone can sign: pin a key with --signer)" };
     print(|output| {
         writeln!(output, "{}: intact, signed by {}{caution}", path.display(), hex(&signer))

@@ -41,8 +41,8 @@ impl Device {
         if let Store::Open(log) = &self.store
             && !log.is_empty()
         {
-            let lowest = log.get(&self.name(Purpose::Versions, &image.manifest.signer));
-            require!(image.policy.image_version >= lowest, Status::Retired);
+            let stored = log.get(&self.name(Purpose::Versions, &image.manifest.signer));
+            require!(image.policy.image_version >= stored.saturating_sub(1), Status::Retired);
         }
         Ok(())
     }
@@ -98,7 +98,8 @@ impl<M: Machine> Task<'_, M> {
                 require!(image.policy.image_version >= version, EACCES);
                 require!(version < FIRST_ERROR, EINVAL);
                 let name = self.memory.device.name(Purpose::Versions, &image.manifest.signer);
-                self.raise(name, version)
+                // One more is stored, so that even 0 takes the signer's place while there is one.
+                Ok(self.raise(name, version + 1)? - 1)
             }
         }
     }

@@ -18,6 +18,8 @@ pub const CONTIGUOUS: u64 = 1 << 52;
 pub const KERNEL_NO_EXECUTE: u64 = 1 << 53;
 pub const USER_NO_EXECUTE: u64 = 1 << 54;
 pub const NO_EXECUTE: u64 = KERNEL_NO_EXECUTE | USER_NO_EXECUTE;
+/// In a link, these take permissions from every leaf below: `UXNTable` and `APTable`.
+pub const LINK_LIMITS: u64 = 7 << 60; // extension
 
 /// The hardware ignores these. They are Linux's.
 pub const LINUX_WRITE: u64 = 1 << 51;

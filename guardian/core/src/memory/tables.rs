@@ -73,6 +73,8 @@ impl<M: Machine> Memory<M> {
     fn admit(&mut self, table: Table, mut entry: Entry) -> Result {
         if let Some(child) = entry.table() {
             self.adopt(child, table.child(entry))?;
+            // A thread would stall on such a page for the kernel to see, though its entry is open.
+            entry.bits &= if table.owner.root().is_some() { !LINK_LIMITS } else { !0 }; // extension
         } else if entry.is_leaf() && table.owner.root().is_some() {
             entry.bits &= !ACCESSED;
         } else if entry.is_leaf() {

@@ -82,8 +82,8 @@ impl<M: Machine> Task<'_, M> {
     /// needs something, it can be repeated.
     pub fn land(&mut self, result: u64) -> Result<u64> {
         self.memory.need_room()?;
-        (!self.process.is_plain).then(|| self.process.release_changing()).transpose()?; // extension
         let (process, memory) = (&mut *self.process, &mut *self.memory);
+        (!process.is_plain).then(|| process.release_changing(&memory.machine)).transpose()?; // extension
         let (_, change) = process.flight.clone().expect("it took off with the call");
         let gives_address = matches!(change, Change::Remap(..) | Change::Break(_));
         match change {

@@ -8,10 +8,10 @@ type Fill<'a, M> = &'a dyn Fn(&mut Process, &mut Memory<M>) -> Result;
 
 impl Process {
     fn new(root: Frame, tag: u64, image: Rc<Image>) -> Self {
-        let (regions, ledger, flight, settings, notes, stopped, blur) = Default::default();
+        let (regions, ledger, flight, settings, notes, stopped, windows) = Default::default();
         let is_plain = image.policy.blur == 0 && image.policy.max_interrupt_rate == 0; // extension
         let space = Space { root, running: 0, tag };
-        Self { space, image, regions, ledger, flight, settings, notes, stopped, is_plain, blur }
+        Self { space, image, regions, ledger, flight, settings, notes, stopped, is_plain, windows }
     }
 
     /// The kernel chooses the addresses, so they must not overlap.
@@ -40,7 +40,7 @@ impl Process {
 
     /// Once the parent's frames are frozen, both ledgers can name them.
     fn inherit(&mut self, memory: &mut Memory<impl Machine>, parent: &mut Self) -> Result {
-        parent.blur.release_all()?; // extension
+        parent.windows.release(|_| true)?; // extension
         self.is_plain = parent.is_plain; // extension
         self.settings = parent.settings.clone();
         self.ledger.copy_from(memory, &parent.ledger)?;

@@ -23,10 +23,9 @@ pub struct Process {
     pub notes: BTreeMap<Note, u64>,
     /// Why it will never run again. Only `stop` sets this.
     pub stopped: Option<Status>,
-    /// It has not stopped, and its threads are not watched. The frequent paths test only this.
+    /// It has not stopped, and is neither blurred nor confined. The frequent paths test only this.
     pub is_plain: bool, // extension
-    /// Empty, unless its policy has its threads watched.
-    pub blur: crate::blur::Blur, // extension
+    pub windows: crate::blur::Windows, // extension
 }
 
 /// What a child inherits as it is.

@@ -170,6 +170,7 @@ impl<M: Machine> Task<'_, M> {
             (Pending::Layout, Some(Change::Discard(_) | Change::Mark(..))) if error == ENOMEM => {
                 self.land(0)?;
             }
+            (Pending::Layout, _) if error != EINTR => self.process.forget_changing(), // extension
             _ => {}
         }
         Ok(error)

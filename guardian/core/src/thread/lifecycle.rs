@@ -53,7 +53,6 @@ fn abandon(process: &mut Process, handle: Handle, thread: &Thread) {
     if half_done {
         process.stop(Status::Ended);
     }
-    process.blur.forget_thread(handle); // extension
 }
 
 impl<M: Machine> Task<'_, M> {
@@ -81,6 +80,7 @@ impl<M: Machine> Task<'_, M> {
             abandon(self.process, handle, &child.1.borrow());
         }
         self.core.forget = Some(handle);
+        self.process.windows.forget_thread(handle); // extension
         self.process.check_alive()
     }
 
@@ -103,6 +103,7 @@ impl<M: Machine> Task<'_, M> {
             self.thread.grants.reads.sort_unstable_by_key(|range| range.start);
             self.thread.grants.is_sorted = true;
         }
+        self.process.windows.forget_thread(self.handle); // extension
         (self.thread.state, self.thread.call) = (State::Ended, Default::default());
         Ok(())
     }

@@ -59,6 +59,7 @@ pub struct Thread {
     pub robust_list: u64,
     /// The thread that made it, until it first runs.
     pub parent: Option<Handle>,
+    pub pace: crate::blur::Pace, // extension
 }
 
 /// A thread, with all that acting for it takes.

@@ -167,7 +167,6 @@ impl<M: Machine> Task<'_, M> {
             let fault = thread.fault.filter(|fault| fault.signals & bit(signal) != 0);
             require!(fault.is_some() || info.code == SI_KERNEL as i32, Status::NoFault);
             [frame.info.address, frame.fault_address] = [fault.map_or(0, |it| it.address); 2];
-            self.process.blur.forget_page(self.handle, frame.fault_address); // extension
         }
 
         let (stack, is_on_stack) = (signals.stack, signals.is_on_stack(sp));
@@ -184,6 +183,11 @@ impl<M: Machine> Task<'_, M> {
         (frame.fpsr, frame.fpcr, frame.q) = (registers.fpsr, registers.fpcr, registers.q);
         self.put(record, frame.x[29..].as_bytes())?;
         self.put(bottom, frame.as_bytes())?;
+        // extension: begin
+        if frame.fault_address != 0 {
+            self.process.windows.forget_page(self.handle, frame.fault_address);
+        }
+        // extension: end
 
         let (thread, stub) = (&mut *self.thread, self.process.settings.signal_return);
         let (x, signals) = (&mut thread.registers.x, &mut thread.signals);

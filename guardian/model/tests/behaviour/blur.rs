@@ -1,32 +1,23 @@
 // SPDX-License-Identifier: BSD-3-Clause
-//! Blurring, and the limit on interrupts. The control is the same kernel against `STRANGER`.
+//! Blurring. The control is the same kernel against `STRANGER`.
 
 use crate::*;
 use blindfold_abi::policy::MAX_BLUR;
 use blindfold_abi::status::Status;
-use blindfold_core::Reg;
 use blindfold_model::image::{BLURRED, Image};
-use std::sync::LazyLock;
-
-/// Ticks of the counter in a second.
-const SECOND: u64 = 1_000_000;
-
-static LIMITED: LazyLock<Image> =
-    LazyLock::new(|| Image::with_policy(4, |it| it.max_interrupt_rate.set(100)));
 
 const fn page(index: u64) -> u64 {
     ARENA + index * PAGE
 }
 
 /// A process with six pages of data, which has read these of them: the machine, thread and root.
-fn having_read(image: &'static Image, pages: &[u64]) -> (System, u64, u64) {
+pub fn having_read(image: &'static Image, pages: &[u64]) -> (System, u64, u64) {
     having_read_on(Config::default(), image, pages)
 }
 
 fn having_read_on(config: Config, image: &'static Image, pages: &[u64]) -> (System, u64, u64) {
     let mut system = System::new(config);
     system.publish(&image.header);
-    system.board().wire(Reg::CntfrqEl0, SECOND);
     let thread = system.start(image).unwrap();
     mmap(&mut system, thread, ARENA, 6, DATA, ANONYMOUS);
     pages.iter().for_each(|&index| _ = system.load(thread, page(index)).unwrap());
@@ -163,6 +154,35 @@ fn a_second_core_must_interrupt_the_thread_to_close_downgrade_or_unlink() {
 }
 
 #[test]
+fn a_link_cannot_take_permissions_from_the_pages_below_it() {
+    for level in [1, 2] {
+        let (mut system, thread, root) = having_read(&BLURRED, &[0]);
+        system.pause(thread);
+        let slot = system.slot_at(root, page(0), level).unwrap();
+        let link = system.call(Call::SetPt, &[slot, 0]).unwrap();
+        system.set_entry(slot, link | LINK_NO_EXECUTE | LINK_NO_USER | LINK_READ_ONLY).unwrap();
+        assert_eq!(system.store(thread, page(0), &[1]), Ok(()));
+        assert!(system.fetch(thread, BASE).is_ok());
+    }
+}
+
+#[test]
+fn a_block_is_not_closed_under_a_running_thread_for_another_of_its_pages() {
+    let config = Config { frames: 1024, ..Config::default() };
+    let (mut system, thread, root) = having_read_on(config, &BLURRED, &[]);
+    let (sibling, start) = (spawn(&mut system, thread), BASE + 4 * HUGE_PAGE);
+    mmap(&mut system, thread, start, 512, DATA, ANONYMOUS);
+    let slot = system.slot_at(root, start, 2).unwrap();
+    system.set_entry(slot, HUGE_FRAME | block(USER_PAGE)).unwrap();
+    system.load(sibling, start).unwrap();
+    system.begin(thread, MPROTECT, &[start + PAGE, PAGE, DATA]);
+    assert_eq!(need(&mut system, thread, 0), Some((Retry, 0)));
+    system.pause(sibling);
+    assert_eq!(need(&mut system, sibling, 0), Some((Busy, 0)));
+    assert_eq!(need(&mut system, thread, 0), None);
+}
+
+#[test]
 fn other_pages_can_be_closed_while_it_runs() {
     let (mut system, _, root) = having_read(&BLURRED, &[1, 0, 2, 3]);
     let closed = [0, 1, 2, 3].map(|index| system.unmap(root, page(index)));
@@ -232,19 +252,57 @@ fn what_is_unmapped_is_forgotten() {
     assert_eq!(requests(&mut system, thread), writable(&[1]));
 }
 
+const BUS_ADRERR: i32 = 2;
+const BUS_ERROR: u64 = 7;
+
+/// A thread that handles a signal, and has just faulted on a shared page.
+fn faulting_with_handler(signal: u64) -> (System, u64, u64) {
+    let (mut system, thread, root) = having_read(&BLURRED, &[]);
+    mmap(&mut system, thread, page(0), 1, PROT_READ, MAP_SHARED);
+    system.store(thread, SCRATCH, &[BASE + 0x100, 0, 0, 0]).unwrap();
+    assert_eq!(system.syscall(thread, RT_SIGACTION, &[signal, SCRATCH, 0, 8]), Ok(0));
+    assert_eq!(system.access(1, page(0), Access::Read, 0), Err(Trap::Fault(page(0), false)));
+    (system, thread, root)
+}
+
 #[test]
 fn a_page_that_cannot_be_had_is_forgotten_only_with_its_signal() {
-    const BUS_ADRERR: i32 = 2;
-    const BUS_ERROR: u64 = 7;
     for (signal, code, is_kept) in [(BUS_ERROR, BUS_ADRERR, false), (SIGUSR1, 0, true)] {
-        let (mut system, thread, _) = having_read(&BLURRED, &[]);
-        mmap(&mut system, thread, page(0), 1, PROT_READ, MAP_SHARED);
-        system.store(thread, SCRATCH, &[BASE + 0x100, 0, 0, 0]).unwrap();
-        assert_eq!(system.syscall(thread, RT_SIGACTION, &[signal, SCRATCH, 0, 8]), Ok(0));
-        assert_eq!(system.access(1, page(0), Access::Read, 0), Err(Trap::Fault(page(0), false)));
+        let (mut system, thread, _) = faulting_with_handler(signal);
         system.signal(thread, signal, code, page(0)).unwrap();
         assert_eq!(requests(&mut system, thread).contains(&(PrefetchRead, page(0))), is_kept);
     }
+}
+
+#[test]
+fn a_signal_that_is_not_delivered_takes_nothing_from_the_window() {
+    let (mut system, thread, root) = faulting_with_handler(BUS_ERROR);
+    let info = [BUS_ERROR, BUS_ADRERR as u64, page(0), 0, 0, 0];
+    let info = system.pass(zerocopy::IntoBytes::as_bytes(&info));
+    system.unmap(root, STACK - PAGE).unwrap();
+    assert_eq!(system.call(Call::ProcSignal, &[thread, 0, 0, info]), Err(NeedWrite));
+    assert!(requests(&mut system, thread).contains(&(PrefetchRead, page(0))));
+}
+
+#[test]
+fn an_exit_that_is_refused_takes_nothing_from_the_window() {
+    const SET_ROBUST_LIST: u64 = 99;
+    const EXECVE: u64 = 221;
+    let (mut system, thread, _) = having_read(&BLURRED, &[0]);
+    system.admit(thread, SET_ROBUST_LIST, &[page(5), 24]).unwrap();
+    system.begin(thread, EXECVE, &[0, 0, 0]);
+    assert_eq!(system.call(Call::ThreadExit, &[thread, Exit::Thread as u64]), Err(NeedRead));
+    take_away_all(&mut system, thread);
+    assert_eq!(need(&mut system, thread, ENOMEM), Some((PrefetchWrite, page(0))));
+}
+
+#[test]
+fn the_pages_of_a_change_that_fails_are_forgotten() {
+    let (mut system, thread, _) = having_read(&BLURRED, &[0, 1]);
+    system.begin(thread, MPROTECT, &[page(0), PAGE, PROT_READ]);
+    assert_eq!(system.finish(thread, ENOMEM), Ok(ENOMEM));
+    take_away_all(&mut system, thread);
+    assert_eq!(requests(&mut system, thread), writable(&[1]));
 }
 
 #[test]
@@ -281,64 +339,4 @@ fn too_large_a_window_is_refused() {
         system.publish(&image.header);
         assert_eq!(system.start(image).map(drop), expected);
     }
-}
-
-fn wait(system: &mut System, ticks: u64) {
-    let now = system.board().register(0, Reg::CntpctEl0);
-    system.board().wire(Reg::CntpctEl0, now + ticks);
-}
-
-/// How many interrupts, of 40, a thread survives if it runs and rests for so long between them.
-fn survived(system: &mut System, thread: u64, runs: u64, rests: u64) -> usize {
-    let survives = |_: &u32| {
-        wait(system, runs);
-        system.pause(thread);
-        wait(system, rests);
-        let resumed = system.run_on(1, thread);
-        assert!(matches!(resumed, Ok(()) | Err(Stepped)), "{resumed:?}");
-        resumed.is_ok()
-    };
-    (0..40).take_while(survives).count()
-}
-
-#[test]
-fn stepping_stops_a_thread_however_slowly_it_is_done() {
-    for (image, expected) in [(&LIMITED, 11), (&BLURRED, 40), (&STRANGER, 40)] {
-        for rests in [0, 10 * SECOND] {
-            let (mut system, thread, _) = having_read(image, &[]);
-            assert_eq!(survived(&mut system, thread, 1, rests), expected);
-        }
-    }
-}
-
-#[test]
-fn the_rate_itself_is_allowed_and_twice_that_is_not() {
-    for (runs, expected) in [(SECOND / 100, 40), (SECOND / 200, 21)] {
-        let (mut system, thread, _) = having_read(&LIMITED, &[]);
-        assert_eq!(survived(&mut system, thread, runs, 0), expected);
-    }
-}
-
-#[test]
-fn a_long_run_earns_no_more_than_one_burst() {
-    let (mut system, thread, _) = having_read(&LIMITED, &[]);
-    wait(&mut system, 1000 * SECOND);
-    assert_eq!(survived(&mut system, thread, 0, 0), 11);
-}
-
-#[test]
-fn calls_and_faults_are_not_interrupts() {
-    let (mut system, thread, _) = having_read(&LIMITED, &[0, 1, 2, 3, 4, 5]);
-    (0..20).for_each(|_| assert_eq!(system.syscall(thread, GETPID, &[]), Ok(1)));
-    assert_eq!(survived(&mut system, thread, 0, 0), 11);
-}
-
-#[test]
-fn system_errors_are_interrupts() {
-    let (mut system, thread, _) = having_read(&LIMITED, &[]);
-    for _ in 0..11 {
-        system.raise_system_error(1, 0);
-        system.run_on(1, thread).unwrap();
-    }
-    assert_eq!(survived(&mut system, thread, 0, 0), 0);
 }

@@ -74,7 +74,7 @@ fn a_denied_call_changes_only_x0_and_an_allowed_one_reaches_the_kernel() {
 #[test]
 fn an_empty_policy_denies_every_number_that_can_fail() {
     let (mut system, _) = confined(&[]);
-    let numbers = (0..520).chain([1 << 16, u32::MAX.into()]);
+    let numbers = 0..512;
     for number in numbers.filter(|it| ![EXIT, EXIT_GROUP, RT_SIGRETURN, BRK].contains(it)) {
         assert_eq!(system.svc(CORE, number, &[0; 6]), Ok(EPERM), "call {number}");
     }
@@ -256,6 +256,15 @@ fn a_learning_run_reports_a_denied_call_and_still_denies_it() {
     let (mut system, thread) = starting(Policy::LEARN | Policy::CONFINE, &[]);
     assert_eq!(system.svc(CORE, GETPID, &[]), Err(Trap::Guardian(FirstUse, GETPID, false)));
     assert!(is_denied(&mut system, thread, GETPID, &[]));
+}
+
+#[test]
+fn a_number_that_no_policy_can_name_is_unknown() {
+    let (mut system, _) = starting(Policy::LEARN | Policy::CONFINE, &[]);
+    assert_eq!(
+        [512, 0xbf00, u32::MAX.into()].map(|number| system.svc(CORE, number, &[])),
+        [Ok(ENOSYS); 3]
+    );
 }
 
 #[test]

@@ -54,8 +54,20 @@ fn a_counter_moves_only_by_one_and_outlives_a_reboot() {
 fn reading_a_counter_writes_nothing() {
     let mut program = Program::on(Nor::formatted(1));
     assert_eq!(program.count(0, 0), 0);
-    assert_eq!(ask(&mut program.0, program.1, SVC_RETIRE, &[0]), 0);
     assert_eq!(program.0.board().flash.operations, 0);
+}
+
+#[test]
+fn a_signer_who_has_asked_once_can_retire_versions_in_a_full_store() {
+    for (asks_early, expected) in [(true, 1), (false, ENOSPC)] {
+        let mut program = Program::on(Nor::formatted(1));
+        if asks_early {
+            assert_eq!(ask(&mut program.0, program.1, SVC_RETIRE, &[0]), 0);
+        }
+        program.reboot();
+        (0..256).for_each(|label| _ = program.count(label, 1));
+        assert_eq!(ask(&mut program.0, program.1, SVC_RETIRE, &[1]), expected);
+    }
 }
 
 #[test]

@@ -30,6 +30,7 @@ mod resources;
 mod results;
 mod segments;
 mod signals;
+mod stepping;
 mod swap;
 mod tables;
 mod threads;

@@ -9,6 +9,8 @@
 #include <linux/irq_work.h>
 #include <linux/smp.h>
 
+#define MAX_MISSES	1000
+
 /* Held by the core that needs the sensitive threads of the others to stand still */
 static DEFINE_RAW_SPINLOCK(standstill);
 
@@ -51,19 +53,32 @@ struct g_result blindfold_insist(enum g_call call, u64 a, u64 b, u64 c, u64 d)
 }
 
 /*
- * Maps a page that the thread has not asked for. A sibling may have unmapped or protected it since
- * the Guardian did, which the Guardian will know by the next resume.
+ * A sibling may have unmapped or protected a page since the Guardian asked for it, which the
+ * Guardian will know by the next resume. If it asks on and on, a call has failed half way.
  */
+static bool keeps_missing(struct blindfold_space *space, unsigned long page)
+{
+	if (xchg(&space->missed_page, page) != page)
+		atomic_set(&space->misses, 0);
+	return atomic_inc_return(&space->misses) > MAX_MISSES;
+}
+
+/* Maps a page that the thread has not asked for. */
 int blindfold_prefetch(unsigned long address, bool write)
 {
 	struct vm_area_struct *vma = lock_mm_and_find_vma(current->mm, address, NULL);
+	struct blindfold_space *space = current->mm->context.blindfold;
+	bool is_allowed = vma && vma->vm_flags & (write ? VM_WRITE : VM_ACCESS_FLAGS);
 	vm_fault_t fault = 0;
 
-	if (!vma)
-		return 0;
-	if (vma->vm_flags & (write ? VM_WRITE : VM_ACCESS_FLAGS))
+	if (is_allowed) {
+		atomic_set(&space->misses, 0);
 		fault = handle_mm_fault(vma, address, write ? FAULT_FLAG_WRITE : 0, NULL);
-	mmap_read_unlock(current->mm);
+	} else if (keeps_missing(space, address)) {
+		fault = VM_FAULT_SIGSEGV;
+	}
+	if (vma)
+		mmap_read_unlock(current->mm);
 
 	if (fault & VM_FAULT_OOM) {
 		pagefault_out_of_memory();

@@ -30,6 +30,9 @@ struct blindfold_space {
 	atomic_t guests;
 	/* Held by the one thread that is waiting to try a busy call again */
 	struct mutex turn;
+	/* The last page that could not be prefetched, and how often in a row that has been so */
+	unsigned long missed_page;
+	atomic_t misses;
 
 	/* Evicted ledger nodes, each at the page offset of its number */
 	struct list_head list;
