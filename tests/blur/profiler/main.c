@@ -110,10 +110,11 @@ static void step(void)
 	record('i', steps);
 }
 
+static const char * const names[] = { "faults", "steps", "pins" };
+static void (*const ways[])(void) = { follow_faults, step, try_from_second_core };
+
 static ssize_t watch(struct file *file, const char __user *text, size_t size, loff_t *offset)
 {
-	static const char * const names[] = { "faults", "steps", "pins" };
-	static void (*const ways[])(void) = { follow_faults, step, try_from_second_core };
 	char name[16] = {};
 	int way;
 
