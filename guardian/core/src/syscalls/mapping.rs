@@ -100,6 +100,8 @@ impl<M: Machine> Task<'_, M> {
         let (range, advice) = (pages(start, length, EINVAL)?, u64::from(advice as u32));
         let anonymous = self.regions()?.within(&range).all(|it| it.1.backing == Backing::Anonymous);
         require!(anonymous || !matches!(advice, MADV_FREE | MADV_WIPEONFORK), EINVAL);
+        // Redis would go on to fork, and take the early copy of a window's page for a kernel bug.
+        require!(advice != MADV_FREE || self.process.image.policy.blur == 0, EINVAL); // extension
         // The kernel must not choose later whether a page keeps its contents.
         let advice = if advice == MADV_FREE { MADV_DONTNEED } else { advice };
         let shown = [start, length, advice, 0, 0, 0];

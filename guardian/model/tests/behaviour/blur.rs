@@ -245,6 +245,14 @@ fn a_siblings_change_lands_only_while_the_thread_waits() {
 }
 
 #[test]
+fn lazy_freeing_is_refused() {
+    for (image, expected) in [(&BLURRED, EINVAL), (&STRANGER, 0)] {
+        let (mut system, thread, _) = having_read(image, &[0]);
+        assert_eq!(system.syscall(thread, MADVISE, &[page(0), PAGE, MADV_FREE]), Ok(expected));
+    }
+}
+
+#[test]
 fn what_is_unmapped_is_forgotten() {
     let (mut system, thread, _) = having_read(&BLURRED, &[0, 1]);
     mmap(&mut system, thread, page(0), 1, DATA, ANONYMOUS);
