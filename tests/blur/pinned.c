@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-3-Clause
 /*
- * Usage: pinned spin|crowd|truncate|half_protect|half_protect_and_read
+ * Usage: pinned SCENE
  * Programs whose pages something tries to take away while they are in a window.
  */
 #include <pthread.h>
@@ -96,15 +96,33 @@ static void crowd(void)
 	pthread_join(thread, NULL);
 }
 
-static void truncate_under_itself(void)
+static void truncate_mapped_file(bool in_child)
 {
 	int file = memfd_create("short-lived", 0);
 
 	if (ftruncate(file, PAGE))
 		err(1, "ftruncate");
 	*(volatile char *)map(0, MAP_SHARED, file) = 1;
-	if (ftruncate(file, 0))
+	if (in_child && fork())
+		wait(NULL);
+	else if (ftruncate(file, 0))
 		err(1, "ftruncate");
+}
+
+/* The window's own pages come straight back, and the rest stay in swap until they are read. */
+static void swap(void)
+{
+	static _Alignas(PAGE) volatile long pages[512][PAGE / sizeof(long)];
+
+	move_to_core(0);
+	for (int round = 1; round <= 3; round++)
+		for (int page = 0; page < 512; page++) {
+			if (pages[page][0] != page * (round - 1))
+				errx(1, "a page changed");
+			pages[page][0] = page * round;
+			if (page % 100 == 0 && madvise((void *)pages, sizeof(pages), MADV_PAGEOUT))
+				err(1, "madvise");
+		}
 }
 
 /* Linux protects the page before it meets the hole, but the Guardian sees only a failure. */
@@ -121,16 +139,22 @@ static void half_protect(bool reads)
 
 int main(int count, char **words)
 {
-	if (count == 2 && !strcmp(words[1], "spin"))
+	const char *scene = count == 2 ? words[1] : "";
+
+	if (!strcmp(scene, "spin"))
 		spin();
-	else if (count == 2 && !strcmp(words[1], "crowd"))
+	else if (!strcmp(scene, "crowd"))
 		crowd();
-	else if (count == 2 && !strcmp(words[1], "truncate"))
-		truncate_under_itself();
-	else if (count == 2 && !strcmp(words[1], "half_protect"))
+	else if (!strcmp(scene, "swap"))
+		swap();
+	else if (!strcmp(scene, "truncate"))
+		truncate_mapped_file(false);
+	else if (!strcmp(scene, "truncate_in_child"))
+		truncate_mapped_file(true);
+	else if (!strcmp(scene, "half_protect"))
 		half_protect(false);
-	else if (count == 2 && !strcmp(words[1], "half_protect_and_read"))
+	else if (!strcmp(scene, "half_protect_and_read"))
 		half_protect(true);
 	else
-		errx(2, "usage: pinned spin|crowd|truncate|half_protect|half_protect_and_read");
+		errx(2, "usage: pinned SCENE");
 }

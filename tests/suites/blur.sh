@@ -51,8 +51,8 @@ pins_give() {
 }
 
 truncation_stops_it() {
-	run pinned-plain truncate
-	expect_status 137 run pinned-blurred truncate
+	run pinned-plain truncate_in_child
+	expect_status 137 run pinned-blurred truncate_in_child
 	expect_match "$(dmesg -c)" 'pinned-blurred.* stopped: a page that it must keep open has gone'
 }
 
@@ -67,6 +67,13 @@ crowd() {
 	interrupts=$(($(queued) - before))
 	expect_equal "$(counter refusals)" "$refusals"
 	(($2)) || fail "it was interrupted $interrupts times"
+}
+
+is_swapped() {
+	local seals
+	seals=$(counter seals)
+	run pinned-blurred swap
+	(($(counter seals) > seals + 512)) || fail "too few pages were sealed"
 }
 
 half_done_change_stops_it() {
@@ -85,7 +92,9 @@ on_two_cores() {
 	check "Linux interrupts a thread to age, evict, protect or fork its page" crowd pinned-blurred 'interrupts >= 20'
 	check "control: without --blur it does not" crowd pinned-plain 'interrupts < 20'
 	check "a failed mprotect does not hang a blurred program" half_done_change_stops_it
-	check "a blurred program is stopped if a file is truncated under its window" truncation_stops_it
+	check "a blurred program is swapped, and keeps its data" is_swapped
+	check "a blurred program can truncate a file that it has mapped" run pinned-blurred truncate
+	check "it is stopped if another process does" truncation_stops_it
 	check_each threads "threads, blurred"
 	check_each signals "signals, blurred"
 	check_nothing_is_left

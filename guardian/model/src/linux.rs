@@ -5,6 +5,8 @@
 
 pub const EPOLL_CTL: u64 = 21;
 pub const EPOLL_PWAIT: u64 = 22;
+pub const TRUNCATE: u64 = 45;
+pub const FTRUNCATE: u64 = 46;
 pub const OPENAT: u64 = 56;
 pub const READ: u64 = 63;
 pub const WRITE: u64 = 64;

@@ -12,6 +12,9 @@ pub use {pace::Pace, window::Windows};
 
 use crate::prelude::*;
 
+/// `truncate` and `ftruncate`
+const TRUNCATIONS: [u32; 2] = [45, 46];
+
 impl<M: Machine> Task<'_, M> {
     /// The last step before the kernel's resume succeeds.
     pub fn start_watch(&mut self) -> Result {
@@ -30,6 +33,10 @@ impl<M: Machine> Task<'_, M> {
         };
         if outcome == Outcome::Return {
             self.go_on();
+        } else if self.thread.state == State::InCall
+            && TRUNCATIONS.contains(&(self.thread.registers.x[8] as u32))
+        {
+            self.process.forget_files();
         }
         outcome
     }

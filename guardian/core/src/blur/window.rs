@@ -87,8 +87,17 @@ impl Process {
 
     /// Also for a change that fails, after which Linux may be unable to give the pages back.
     pub fn forget_changing(&mut self) {
+        self.forget(Self::is_affected);
+    }
+
+    /// Comes before the process shortens a file, which it may have mapped.
+    pub(super) fn forget_files(&mut self) {
+        self.forget(|it, page| it.regions.find(page).is_some_and(|it| !it.1.backing.may_execute()));
+    }
+
+    fn forget(&mut self, is_gone: fn(&Self, u64) -> bool) {
         let mut windows = core::mem::take(&mut self.windows.by_thread);
-        windows.values_mut().for_each(|it| it.pages.retain(|it| !self.is_affected(it.0)));
+        windows.values_mut().for_each(|it| it.pages.retain(|it| !is_gone(self, it.0)));
         self.windows.by_thread = windows;
     }
 }

@@ -10,7 +10,7 @@ use crate::{Trap, page_of};
 use blindfold_abi::status::{Class, Status};
 
 /// The calls that can take a page away from a process.
-const REMOVALS: [u64; 7] = [BRK, MADVISE, MMAP, MREMAP, MUNMAP, SHMAT, SHMDT];
+const REMOVALS: [u64; 9] = [BRK, FTRUNCATE, MADVISE, MMAP, MREMAP, MUNMAP, SHMAT, SHMDT, TRUNCATE];
 
 impl Oracle {
     /// A thread's own access has faulted. The kernel got `trap`, if the Guardian needed it.

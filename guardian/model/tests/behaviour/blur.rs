@@ -245,6 +245,19 @@ fn a_siblings_change_lands_only_while_the_thread_waits() {
 }
 
 #[test]
+fn pages_of_files_are_forgotten_when_the_program_truncates_one() {
+    for (number, kept) in [(TRUNCATE, &[1][..]), (FTRUNCATE, &[1]), (GETPID, &[0, 1])] {
+        let (mut system, thread, _) = having_read(&BLURRED, &[1]);
+        mmap(&mut system, thread, page(0), 1, DATA, MAP_SHARED);
+        system.load(thread, page(0)).unwrap();
+        system.begin(thread, number, &[0, 0]);
+        system.answer(thread, 0);
+        take_away_all(&mut system, thread);
+        assert_eq!(requests(&mut system, thread), writable(kept));
+    }
+}
+
+#[test]
 fn lazy_freeing_is_refused() {
     for (image, expected) in [(&BLURRED, EINVAL), (&STRANGER, 0)] {
         let (mut system, thread, _) = having_read(image, &[0]);
