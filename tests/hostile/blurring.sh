@@ -25,7 +25,7 @@ follow_squarings() {
 # While the thread runs, and then while it waits. The profiler kills it afterwards.
 take_page_from_second_core() {
 	profiled pinned spin
-	sed 's/^s /0x/' /proc/profiler | sed -f /hostile/statuses | xargs
+	sed 's/^s 0$/Ok/; s/^s /0x/' /proc/profiler | sed -f /hostile/statuses | xargs
 }
 
 step_by_interrupts() {

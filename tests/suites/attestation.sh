@@ -79,10 +79,11 @@ keeps_a_newer_secret_from_version_1() {
 	refuses 'a newer version sealed' vault-1 use /mnt/share/third
 }
 
+# The last few numbers may not have left the guest.
 survived_the_cut() {
 	local confirmed value
 	confirmed=$(tail -n 1 /mnt/share/climbed) value=$(old counter signer 1 climb)
-	((value == confirmed || value == confirmed + 1)) || fail "it is $value, after $confirmed"
+	((value >= confirmed)) || fail "it is $value, after $confirmed"
 	prints $((value + 1)) old advance signer 1 climb "$value"
 }
 

@@ -56,8 +56,8 @@ truncation_stops_it() {
 	expect_match "$(dmesg -c)" 'pinned-blurred.* stopped: a page that it must keep open has gone'
 }
 
-# Linux interrupts a thread by queueing work for its core.
-queued() { awk '/IRQ work/ { print $3 }' /proc/interrupts; }
+# Linux interrupts a thread by queueing a call on its core.
+queued() { awk '/Function call/ { print $3 }' /proc/interrupts; }
 
 # crowd PROGRAM CONDITION: on how often its thread was interrupted.
 crowd() {

@@ -153,7 +153,7 @@ mkdir -p "$files"/{protected,hostile/forgeries}
 cp "$("$TOP/scripts/linux-dir")/tests/hostile/stock/hostile.ko" "$files/hostile/0.ko"
 cp "$("$TOP/scripts/linux-dir")/tests/hostile/blindfold/hostile.ko" "$files/hostile/1.ko"
 cp "$parts/forged-libm.so" "$files/hostile"
-sed -nE 's/^ *([A-Za-z]+) = 0x0*([0-9a-f]+),/s,0x\2\\b,\1,g/p' "$TOP/guardian/abi/src/status.rs" \
+sed -nE 's/^ *([A-Za-z]+) = 0x0*([0-9a-f]+),.*/s,0x\2\\b,\1,g/p' "$TOP/guardian/abi/src/status.rs" \
 	>"$files/hostile/statuses"
 make_plans
 stage stock

@@ -39,8 +39,8 @@ impl Confinement {
 /// The signer chooses the trampolines, and so whether start-up ever ends. These calls must
 /// therefore reach nothing but the process's own memory: no file, and nothing shared.
 fn is_start_up(number: u64, flags: u64) -> bool {
-    let is_own = flags & MAP_TYPE == MAP_PRIVATE && flags & (MAP_ANONYMOUS | MAP_IMAGE) != 0;
-    START_UP.contains(&number) || number == MMAP && is_own && flags & MAP_HUGETLB == 0
+    let is_private = flags & MAP_TYPE == MAP_PRIVATE && flags & (MAP_ANONYMOUS | MAP_IMAGE) != 0;
+    START_UP.contains(&number) || number == MMAP && is_private && flags & MAP_HUGETLB == 0
 }
 
 impl Process {

@@ -75,8 +75,10 @@ SYM_FUNC_START(make_excursion)
 
 .Lcaught:
 	ldp	x9, x10, [sp, #EXCURSION]
+	/* Keeps the last x19 that was not scrubbed. Faults may come before the call. */
 	ldr	x11, [x9, #X19]
-	orr	x11, x11, x19
+	cmp	x19, #0
+	csel	x11, x11, x19, eq
 	str	x11, [x9, #X19]
 	/* If the thread's own table is still loaded, the Guardian has yet to hear of this. */
 	mrs	x11, ttbr0_el1
