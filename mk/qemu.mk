@@ -11,7 +11,7 @@ MAKEOVERRIDES :=
 
 .PHONY: qemu-run qemu-check
 qemu-run: qemu-check system-$(if $(filter 0,$(GUARDIAN)),stock,blindfold) ## Boot the guest and run the demonstration, or RUN='command'
-	@scripts/qemu-run
+	@USUAL_FLASH=$(BUILD)/keys/flash scripts/qemu-run
 
 # Report a mistyped value before a long build, not after it.
 qemu-check:

@@ -177,6 +177,19 @@ refuses_a_file_that_is_no_flash() {
 	done
 }
 
+# counts_in VARIABLE=VALUE...: what a step of a new counter gives, in a guest that is started so.
+counts_in() { env "${guest[@]}" TIMEOUT=300 RUN="old advance signer 1 $RANDOM 0" "$@" "$TOP/scripts/qemu-run"; }
+
+shares_no_flash() {
+	local held
+	prints 1 counts_in USUAL_FLASH="$WORK/usual"
+	prints ENODEV counts_in USUAL_FLASH="$WORK/usual" FLASH=none
+	exec {held}<"$WORK/usual"
+	flock "$held"
+	prints ENODEV counts_in USUAL_FLASH="$WORK/usual"
+	refuses 'another guest is using' counts_in FLASH="$WORK/usual"
+}
+
 # adapt PROGRAM NAME VERSION
 adapt() { "$TOP/scripts/adapt" "$1" -o "$files/protected/$2" --attest --image-version "$3"; }
 
@@ -218,3 +231,4 @@ cat "$WORK/third.log"
 boot without_flash "${guest[@]}"
 check "with no flash, the report says so" says_there_are_no_counters
 check "the launcher does not overwrite a file that is no flash image" refuses_a_file_that_is_no_flash
+check "a guest has the usual flash, unless it wants none or another guest has it" shares_no_flash

@@ -114,9 +114,7 @@ impl<M: Machine> Task<'_, M> {
         let region = self.process.regions.find(address);
         if size != 0 && region.is_some_and(|(_, region)| region.allows(access)) {
             let Window { pages, faults, opened, .. } = self.window();
-            if pages.len() < size {
-                reserve(pages, 1)?;
-            }
+            reserve(pages, 1)?;
             pages.retain(|it| it.0 != page);
             let oldest = pages.iter().map(|it| it.1).min().filter(|_| pages.len() == size);
             pages.retain(|it| Some(it.1) != oldest);

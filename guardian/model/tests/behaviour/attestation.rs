@@ -235,3 +235,20 @@ fn derived_keys_are_those_of_the_documented_recipe() {
     let reports = RootKey::new(&DEVICE_SECRET).report_public();
     assert_eq!(hex(&reports), "f38a0c41793d0cffac7b04eb3c9393fcc6d2c34751521fc86f3faf47a0a8ec07");
 }
+
+#[test]
+fn numbers_in_a_report_have_their_shortest_form() {
+    let forms: [(u64, &[u8]); 5] = [
+        (23, b"\x17"),
+        (24, b"\x18\x18"),
+        (0x100, b"\x19\x01\0"),
+        (0x1_0000, b"\x1a\0\x01\0\0"),
+        (0x1_0000_0000, b"\x1b\0\0\0\x01\0\0\0\0"),
+    ];
+    for (version, form) in forms {
+        let mut system = locked();
+        let thread = launch(&mut system, release(3, version)).unwrap();
+        let claim = [b"\x67version", form, b"\x68counters"].concat();
+        assert!(token(&mut system, thread).windows(claim.len()).any(|it| it == claim), "{version}");
+    }
+}

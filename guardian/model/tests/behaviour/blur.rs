@@ -258,6 +258,52 @@ fn pages_of_files_are_forgotten_when_the_program_truncates_one() {
 }
 
 #[test]
+fn a_change_that_is_restarted_takes_nothing_from_the_window() {
+    let (mut system, thread, _) = having_read(&BLURRED, &[0]);
+    system.begin(thread, MPROTECT, &[page(0), PAGE, PROT_READ]);
+    take_away_all(&mut system, thread);
+    let trap = system.resume(1, thread, Resume::Restart, 0);
+    assert_eq!(trap, Ok(Some(Trap::Guardian(PrefetchWrite, page(0), false))));
+}
+
+#[test]
+fn only_a_change_to_its_own_pages_waits_for_a_running_thread() {
+    for (number, address, expected) in
+        [(SHMDT, page(6), Some((Retry, 0))), (SHMDT, page(0), None), (MUNMAP, page(1), None)]
+    {
+        let (mut system, thread, root) = having_read(&BLURRED, &[]);
+        system.begin(thread, SHMAT, &[1, 0, 0]);
+        assert_eq!(system.finish(thread, page(6) | 1 << 39), Ok(page(6)));
+        let (sibling, frame) = (spawn(&mut system, thread), system.allocate().unwrap());
+        system.map(root, page(6), frame | USER_PAGE).unwrap();
+        [0, 6].into_iter().for_each(|index| _ = system.load(sibling, page(index)).unwrap());
+        system.begin(thread, number, &[address, PAGE]);
+        assert_eq!(need(&mut system, thread, 0), expected);
+    }
+}
+
+#[test]
+fn a_forbidden_access_takes_no_place_in_the_window() {
+    let (mut system, thread, _) = having_read(&BLURRED, &[0, 1, 2]);
+    assert!(system.access(1, page(3), Access::Execute, 0).is_err());
+    system.answer(thread, 0);
+    take_away_all(&mut system, thread);
+    assert_eq!(requests(&mut system, thread), writable(&[0, 1, 2]));
+}
+
+#[test]
+fn a_window_asks_for_heap_before_it_begins_and_before_it_grows() {
+    let mut system = locked();
+    let thread = system.start(&BLURRED).unwrap();
+    system.squeeze = Some(0);
+    assert_eq!(need(&mut system, thread, 0), Some((NeedHeap, 0)));
+    system.run_on(1, thread).unwrap();
+    system.squeeze = Some(0);
+    let trap = system.access(1, SCRATCH, Access::Read, 0);
+    assert!(matches!(trap, Err(Trap::Guardian(NeedHeap, ..))), "{trap:?}");
+}
+
+#[test]
 fn lazy_freeing_is_refused() {
     for (image, expected) in [(&BLURRED, EINVAL), (&STRANGER, 0)] {
         let (mut system, thread, _) = having_read(image, &[0]);

@@ -268,6 +268,13 @@ fn a_number_that_no_policy_can_name_is_unknown() {
 }
 
 #[test]
+fn the_end_of_start_up_is_a_system_call_in_any_other_process() {
+    let mut system = locked();
+    let thread = system.start(&STRANGER).unwrap();
+    assert_eq!(system.ask(thread, SVC_STARTED, &[]), Ok(None));
+}
+
+#[test]
 fn only_listed_signers_start_once_there_is_a_list() {
     let mut system = locked();
     system.admit_only(&[listed(9, [0; _]), listed(1, [u8::MAX; _])]);

@@ -133,6 +133,12 @@ fn a_power_cut_at_any_moment_loses_no_step_that_was_confirmed() {
 }
 
 #[test]
+fn each_change_of_bank_has_a_higher_generation() {
+    const VALUE: usize = 6;
+    assert_eq!(nearly_full(2).0.banks[0][0][VALUE], 2);
+}
+
+#[test]
 fn a_write_that_fails_is_reported_and_can_be_made_again() {
     let mut program = Program::on(Nor::formatted(1));
     assert_eq!(program.count(0, 1), 1);
@@ -179,7 +185,12 @@ fn retired_versions_never_start_again() {
 fn a_version_that_would_read_as_an_error_cannot_be_the_lowest() {
     let mut system = device(Nor::formatted(1));
     let thread = launch(&mut system, release(3, u64::MAX)).unwrap();
-    assert_eq!(ask(&mut system, thread, SVC_RETIRE, &[u64::MAX]), EINVAL);
+    let first_error = 4095u64.wrapping_neg();
+    for (version, expected) in
+        [(u64::MAX, EINVAL), (first_error, EINVAL), (first_error - 1, first_error - 1)]
+    {
+        assert_eq!(ask(&mut system, thread, SVC_RETIRE, &[version]), expected);
+    }
 }
 
 /// Devices keep their flash when the firmware is replaced. The name comes from `openssl kdf`.

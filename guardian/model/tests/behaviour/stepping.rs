@@ -82,9 +82,10 @@ fn system_errors_are_interrupts() {
 fn a_fault_earns_time_only_if_the_thread_got_somewhere() {
     for (computes, expected) in [(true, 11), (false, 0)] {
         let (mut system, thread, _) = having_read(&LIMITED, &[]);
+        system.compute(1, 1);
         (0..11).for_each(|_| system.run_on(1, thread).unwrap());
         if computes {
-            system.compute(1, 1);
+            system.compute(1, 2);
         }
         wait(&mut system, SECOND);
         assert!(system.access(1, ARENA, Access::Read, 0).is_err());
@@ -117,4 +118,16 @@ fn waiting_for_the_guardian_earns_nothing() {
         };
         assert_eq!((0..40).take_while(survives).count(), expected);
     }
+}
+
+#[test]
+fn a_loop_of_equal_system_calls_earns_its_time() {
+    let (mut system, thread, _) = having_read(&LIMITED, &[]);
+    assert_eq!(system.svc(1, RSEQ, &[]), Ok(ENOSYS));
+    (0..11).for_each(|_| system.run_on(1, thread).unwrap());
+    let call = system.context(1).pc - 4;
+    system.board().wire(Reg::ElrEl3, call);
+    wait(&mut system, SECOND);
+    assert_eq!(system.svc(1, RSEQ, &[]), Ok(ENOSYS));
+    assert_eq!(survived(&mut system, thread, 0, 0), 11);
 }
