@@ -84,7 +84,9 @@ pub fn learned(log: impl BufRead) -> io::Result<BTreeSet<String>> {
         let line = line?;
         let line = String::from_utf8_lossy(&line);
         let ours = line.rsplit_once(LOGGED).filter(|(start, _)| start.contains("blindfold: "));
-        let number = ours.and_then(|(_, number)| number.trim_end().parse().ok());
+        // A colour's code may follow.
+        let digits = ours.and_then(|(_, rest)| rest.split(|it: char| !it.is_ascii_digit()).next());
+        let number = digits.and_then(|digits| digits.parse().ok());
         names.extend(number.filter(|&number| number < NUMBERS).map(name));
     }
     Ok(names)
@@ -100,7 +102,7 @@ pub fn read_signers(path: &Path) -> Result<Vec<ListedSigner>> {
     (File::open(path).and_then(|file| file.take(MAX_LIST_SIZE).read_to_string(&mut text)))
         .map_err(Error::reading(path))?;
     let mut signers = Vec::<ListedSigner>::new();
-    for line in text.lines() {
+    for line in text.trim_start_matches('\u{feff}').lines() {
         let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
         let Some(file) = words.next().map(|file| path.with_file_name(file)) else { continue };
         let (denied, allowed): (Vec<_>, Vec<_>) =

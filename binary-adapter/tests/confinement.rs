@@ -95,7 +95,7 @@ fn inspect_tells_of_another_stub() {
 #[test]
 fn a_kernels_log_gives_the_calls_by_name() {
     let folder = Folder::new();
-    let line = |number| format!("[ 1.5] blindfold: a b[7] uses system call {number}\r\n");
+    let line = |number| format!("[ 1.5] blindfold: a b[7] uses system call {number}\x1b[0m\r\n");
     let log = [64, 63, 64, 500, 512].map(line).concat() + "other[7] uses system call 57\n";
     folder.write("log", [b"\xff\n", log.as_bytes()].concat());
     assert_eq!(folder.run("adapt learned log; adapt learned <log"), "500,read,write\n".repeat(2));
@@ -108,7 +108,7 @@ fn the_list_of_signers_compiles_to_keys_and_ceilings() {
     folder.run("mkdir keys; adapt keygen signer keys/other.pem");
     folder.write(
         "keys/list",
-        "# Ours\n../signer.pub.pem\n\nother.pub.pem read,@exec -execve # Theirs\n",
+        "\u{feff}# Ours\n../signer.pub.pem\n\nother.pub.pem read,@exec -execve # Theirs\n",
     );
     folder.run("adapt signers keys/list -o compiled");
     let [ours, theirs] = <[ListedSigner; 2]>::read_from_bytes(&folder.read("compiled")).unwrap();

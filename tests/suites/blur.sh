@@ -56,17 +56,14 @@ truncation_stops_it() {
 	expect_match "$(dmesg -c)" 'pinned-blurred.* stopped: a page that it must keep open has gone'
 }
 
-# Linux interrupts a thread by queueing a call on its core.
-queued() { awk '/Function call/ { print $3 }' /proc/interrupts; }
-
-# crowd PROGRAM CONDITION: on how often its thread was interrupted.
+# crowd PROGRAM CONDITION: on how many calls had to be made again.
 crowd() {
-	local refusals before interrupts
-	refusals=$(counter refusals) before=$(queued)
+	local refusals before retries
+	refusals=$(counter refusals) before=$(counter retries)
 	run "$1" crowd
-	interrupts=$(($(queued) - before))
+	retries=$(($(counter retries) - before))
 	expect_equal "$(counter refusals)" "$refusals"
-	(($2)) || fail "it was interrupted $interrupts times"
+	(($2)) || fail "there were $retries retries"
 }
 
 is_swapped() {
@@ -89,8 +86,8 @@ on_two_cores() {
 	check "a second core must interrupt a thread to close, downgrade or unlink its page" \
 		pins_give pinned-blurred '7 7 7 0 0 0'
 	check "control: without --blur it need not" pins_give pinned-plain '0 0 0 0 0 0'
-	check "Linux interrupts a thread to age, evict, protect or fork its page" crowd pinned-blurred 'interrupts >= 20'
-	check "control: without --blur it does not" crowd pinned-plain 'interrupts < 20'
+	check "Linux interrupts a thread to age, evict, protect or fork its page" crowd pinned-blurred 'retries > 0'
+	check "control: without --blur it does not" crowd pinned-plain 'retries == 0'
 	check "a failed mprotect does not hang a blurred program" half_done_change_stops_it
 	check "a blurred program is swapped, and keeps its data" is_swapped
 	check "a blurred program can truncate a file that it has mapped" run pinned-blurred truncate

@@ -11,6 +11,9 @@
 
 #define MAX_MISSES	1000
 
+/* How many calls have had to interrupt a thread */
+atomic_long_t blindfold_retries;
+
 /* Held by the core that needs the sensitive threads of the others to stand still */
 static DEFINE_RAW_SPINLOCK(standstill);
 
@@ -39,6 +42,7 @@ struct g_result blindfold_insist(enum g_call call, u64 a, u64 b, u64 c, u64 d)
 	if (likely(result.status != G_RETRY))
 		return result;
 
+	atomic_long_inc(&blindfold_retries);
 	raw_spin_lock_irqsave(&standstill, flags);
 	do {
 		for_each_online_cpu(cpu)

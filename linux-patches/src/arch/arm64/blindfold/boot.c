@@ -89,6 +89,7 @@ static int show_counters(struct seq_file *file, void *unused)
 	for (i = 0; i < count; i++)
 		seq_printf(file, "%s %llu\n", names[i], guardian(G_COUNT, i, 0, 0, 0, 0).value);
 	seq_printf(file, "image_pages %lu\n", blindfold_image_pages());
+	seq_printf(file, "retries %lu\n", atomic_long_read(&blindfold_retries));
 	return 0;
 }
 

@@ -62,6 +62,7 @@ bool blindfold_take_back_frame(void);
 void blindfold_take_back_spares(u64 keep);
 
 /* blur.c */
+extern atomic_long_t blindfold_retries;
 struct g_result blindfold_insist(enum g_call call, u64 a, u64 b, u64 c, u64 d);
 int blindfold_prefetch(unsigned long address, bool write);
 

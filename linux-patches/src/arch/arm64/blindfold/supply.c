@@ -138,6 +138,7 @@ int blindfold_supply(struct g_result result)
 		return blindfold_prefetch(result.address, result.status == G_PREFETCH_WRITE);
 	case G_RETRY:
 		/* The Guardian keeps them out until this thread's change to their memory lands. */
+		atomic_long_inc(&blindfold_retries);
 		kick_all_cpus_sync();
 		return 0;
 	case G_NEED_FRAMES:
