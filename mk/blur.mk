@@ -7,7 +7,7 @@ PROFILER := $(wildcard tests/blur/profiler/*) linux-patches/src/arch/arm64/blind
 
 .PHONY: blur-demo blur-parts jpeg-root
 blur-demo: host-packages ## Follow two programs page by page, without and with --blur; BLUR=N sets the window
-	@tests/run blur
+	@BLUR=$(or $(BLUR),32) tests/run blur
 	@cd $(BUILD)/blur && tail -n +1 -- *.figures && echo "The traces and pictures are in $$PWD"
 
 blur-parts: $(addprefix $(BLUR_PARTS)/,modexp picture pinned) $(LINUX_BUILD)/tests/profiler/profiler.ko

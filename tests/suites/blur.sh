@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
 # --blur and --max-interrupt-rate against the profiler, each with the same program adapted without
-# the option as its control. It leaves its traces and pictures in build/blur.
+# the option as its control. It leaves its traces and pictures in build/blur. With BLUR=N, it makes
+# those for that window, and does not judge them.
 . "$TOP/tests/harness/programs.sh"
 
 # trace NAME PROGRAM ARGUMENT...
@@ -132,6 +133,8 @@ boot watched SMP=1 MEM=512 TIMEOUT=600 FILES="$files" SHARE="$out" QEMU_ARGS='-i
 for name in {key,picture}-{plain,blurred}; do
 	check "the trace $name becomes a VCD file and a picture" analyse "$name"
 done
+# What follows holds for the usual window.
+[ -z "${BLUR:-}" ] || exit 0
 check "control: without --blur the kernel recovers every bit of the key" holds key-plain 'bits_right == bits'
 check "with --blur its guess is at chance" holds key-blurred 'bits_right > bits * 42 / 100 && bits_right < bits * 58 / 100'
 check "control: without --blur two keys leave different traces" refute cmp -s "$out"/{,other-}key-plain.trace
