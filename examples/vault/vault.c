@@ -90,8 +90,6 @@ static void seal(const uint8_t *secret, size_t size)
 	int64_t last = must(blindfold_counter(&generations), "read the counter");
 	uint8_t key[BLINDFOLD_KEY_SIZE];
 
-	/* Takes the place that a later version needs to retire this one, before others fill it. */
-	must(blindfold_retire_below(0), "reserve a counter for versions");
 	get_key(file.version, key);
 	file.generation = must(blindfold_advance(&generations, last), "advance the counter");
 	randombytes_buf(file.nonce, sizeof(file.nonce));
@@ -128,6 +126,8 @@ static void receive(void)
 	uint8_t message[MAX_SECRET + crypto_box_SEALBYTES], secret[MAX_SECRET];
 	size_t size;
 
+	/* Takes the place that a later version needs to retire this one, before others fill it. */
+	must(blindfold_retire_below(0), "reserve a counter for versions");
 	if (take("challenge", data, CHALLENGE_SIZE) != CHALLENGE_SIZE)
 		errx(1, "the challenge is too short");
 	crypto_box_keypair(public_key, private_key);

@@ -184,6 +184,7 @@ shares_no_flash() {
 	local held
 	prints 1 counts_in USUAL_FLASH="$WORK/usual"
 	prints ENODEV counts_in USUAL_FLASH="$WORK/usual" FLASH=none
+	refuses 'overwrite the counters' counts_in FLASH="$WORK/usual" FIRMWARE="$flash"
 	exec {held}<"$WORK/usual"
 	flock "$held"
 	prints ENODEV counts_in USUAL_FLASH="$WORK/usual"

@@ -12,9 +12,6 @@ pub use {pace::Pace, window::Windows};
 
 use crate::prelude::*;
 
-/// `truncate` and `ftruncate`
-const TRUNCATIONS: [u32; 2] = [45, 46];
-
 impl<M: Machine> Task<'_, M> {
     /// The last step before the kernel's resume succeeds.
     pub fn start_watch(&mut self) -> Result {
@@ -24,7 +21,7 @@ impl<M: Machine> Task<'_, M> {
     /// Surrounds the handling of an exception.
     #[inline(never)]
     pub fn watch(&mut self, vector: u64, syndrome: Syndrome) -> Outcome {
-        self.process.windows.pin(self.handle, false);
+        self.pin(false);
         self.check_pace(vector, syndrome);
         self.thread.state = State::Interrupted;
         let outcome = match self.process.stopped {
@@ -33,16 +30,14 @@ impl<M: Machine> Task<'_, M> {
         };
         if outcome == Outcome::Return {
             self.go_on();
-        } else if self.thread.state == State::InCall
-            && TRUNCATIONS.contains(&(self.thread.registers.x[8] as u32))
-        {
-            self.process.forget_files();
+        } else if self.thread.state == State::InCall {
+            self.note_truncation();
         }
         outcome
     }
 
     fn go_on(&mut self) {
-        self.process.windows.pin(self.handle, true);
+        self.pin(true);
         self.start_pace();
     }
 }

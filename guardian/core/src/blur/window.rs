@@ -7,6 +7,11 @@
 
 use crate::prelude::*;
 
+/// The system calls that may shorten a file.
+const TRUNCATE: u32 = 45;
+const FTRUNCATE: u32 = 46;
+const OPENAT: u32 = 56;
+
 /// Those of a process. Each thread of a blurred one has a window from its first resume.
 #[derive(Default)]
 pub struct Windows {
@@ -17,20 +22,18 @@ pub struct Windows {
 
 #[derive(Default)]
 struct Window {
-    /// By address, each with the number of its fault.
+    /// By address, each with the number of its fault. It has room for all from the start.
     pages: Vec<(u64, u64)>,
     faults: u64,
     /// The tag and the count of changes at which all of them were open.
     opened: Option<[u64; 2]>,
     /// Its thread is running.
     is_pinned: bool,
+    /// The address of the truncating call that its thread is in, or is about to make again.
+    truncation: Option<u64>,
 }
 
 impl Windows {
-    pub(super) fn pin(&mut self, thread: Handle, is_pinned: bool) {
-        self.by_thread.get_mut(&thread).into_iter().for_each(|it| it.is_pinned = is_pinned);
-    }
-
     /// Comes before these pages are closed. A running thread must be interrupted first.
     pub fn release(&mut self, closes: impl Fn(u64) -> bool) -> Result {
         let pinned = self.by_thread.values().filter(|window| window.is_pinned);
@@ -90,9 +93,8 @@ impl Process {
         self.forget(Self::is_affected);
     }
 
-    /// Comes before the process shortens a file, which it may have mapped.
-    pub(super) fn forget_files(&mut self) {
-        self.forget(|it, page| it.regions.find(page).is_some_and(|it| !it.1.backing.may_execute()));
+    fn is_of_a_file(&self, page: u64) -> bool {
+        self.regions.find(page).is_some_and(|(_, region)| !region.backing.may_execute())
     }
 
     fn forget(&mut self, is_gone: fn(&Self, u64) -> bool) {
@@ -104,7 +106,30 @@ impl Process {
 
 impl<M: Machine> Task<'_, M> {
     fn window(&mut self) -> &mut Window {
-        self.process.windows.by_thread.entry(self.handle).or_default()
+        let size = self.process.image.policy.blur.get() as usize;
+        let new = || Window { pages: Vec::with_capacity(size), ..Window::default() };
+        self.process.windows.by_thread.entry(self.handle).or_insert_with(new)
+    }
+
+    /// The thread goes on, or has taken an exception.
+    pub(super) fn pin(&mut self, is_pinned: bool) {
+        if let Some(window) = self.process.windows.by_thread.get_mut(&self.handle) {
+            window.is_pinned = is_pinned;
+            window.truncation.take_if(|call| is_pinned && *call != self.thread.pc);
+        }
+    }
+
+    /// A call that shortens a file may leave Linux without a mapped page to give back. Those are
+    /// forgotten once, however often the kernel restarts the call.
+    pub(super) fn note_truncation(&mut self) {
+        let (x, call) = (&self.thread.registers.x, self.thread.pc - INSTRUCTION);
+        let number = x[8] as u32;
+        if (matches!(number, TRUNCATE | FTRUNCATE) || number == OPENAT && x[2] & O_TRUNC != 0)
+            && let Some(window) = self.process.windows.by_thread.get_mut(&self.handle)
+            && window.truncation.replace(call) != Some(call)
+        {
+            self.process.forget(Process::is_of_a_file);
+        }
     }
 
     /// Serves the thread's own fault. The page is remembered first, so that the thread does not
@@ -114,7 +139,6 @@ impl<M: Machine> Task<'_, M> {
         let region = self.process.regions.find(address);
         if size != 0 && region.is_some_and(|(_, region)| region.allows(access)) {
             let Window { pages, faults, opened, .. } = self.window();
-            reserve(pages, 1)?;
             pages.retain(|it| it.0 != page);
             let oldest = pages.iter().map(|it| it.1).min().filter(|_| pages.len() == size);
             pages.retain(|it| Some(it.1) != oldest);

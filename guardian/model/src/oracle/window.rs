@@ -10,7 +10,8 @@ use crate::{Trap, page_of};
 use blindfold_abi::status::{Class, Status};
 
 /// The calls that can take a page away from a process.
-const REMOVALS: [u64; 9] = [BRK, FTRUNCATE, MADVISE, MMAP, MREMAP, MUNMAP, SHMAT, SHMDT, TRUNCATE];
+const REMOVALS: [u64; 10] =
+    [BRK, FTRUNCATE, MADVISE, MMAP, MREMAP, MUNMAP, OPENAT, SHMAT, SHMDT, TRUNCATE];
 
 impl Oracle {
     /// A thread's own access has faulted. The kernel got `trap`, if the Guardian needed it.
@@ -24,7 +25,7 @@ impl Oracle {
             Some(Trap::Guardian(Status::Unmapped | Status::Forbidden, ..)) => {}
             Some(Trap::Guardian(status, ..)) if status.class() == Class::Stop => {}
             _ if window.contains(&page) => panic!("a blurred thread faulted again on {page:#x}"),
-            Some(Trap::Guardian(Status::NeedHeap | Status::Busy, ..)) => window.clear(),
+            Some(Trap::Guardian(Status::Busy, ..)) => window.clear(),
             _ if is_unsteady => window.clear(),
             _ => {
                 window.push(page);

@@ -4,6 +4,7 @@
 use crate::*;
 use blindfold_abi::policy::MAX_BLUR;
 use blindfold_abi::status::Status;
+use blindfold_core::Reg;
 use blindfold_model::image::{BLURRED, Image};
 
 const fn page(index: u64) -> u64 {
@@ -244,16 +245,48 @@ fn a_siblings_change_lands_only_while_the_thread_waits() {
     assert_eq!(requests(&mut system, sibling), [(PrefetchRead, page(0))]);
 }
 
+/// A thread with a shared page 0 and a private page 1 in its window.
+fn sharing() -> (System, u64, u64) {
+    let (mut system, thread, root) = having_read(&BLURRED, &[1]);
+    mmap(&mut system, thread, page(0), 1, DATA, MAP_SHARED);
+    system.load(thread, page(0)).unwrap();
+    (system, thread, root)
+}
+
 #[test]
 fn pages_of_files_are_forgotten_when_the_program_truncates_one() {
-    for (number, kept) in [(TRUNCATE, &[1][..]), (FTRUNCATE, &[1]), (GETPID, &[0, 1])] {
-        let (mut system, thread, _) = having_read(&BLURRED, &[1]);
-        mmap(&mut system, thread, page(0), 1, DATA, MAP_SHARED);
-        system.load(thread, page(0)).unwrap();
-        system.begin(thread, number, &[0, 0]);
+    const O_TRUNC: u64 = 0o1000;
+    for (number, flags, kept) in [
+        (TRUNCATE, 0, &[1][..]),
+        (FTRUNCATE, 0, &[1]),
+        (OPENAT, O_TRUNC, &[1]),
+        (OPENAT, !O_TRUNC, &[0, 1]),
+        (GETPID, O_TRUNC, &[0, 1]),
+    ] {
+        let (mut system, thread, _) = sharing();
+        system.begin(thread, number, &[0, 0, flags]);
         system.answer(thread, 0);
         take_away_all(&mut system, thread);
         assert_eq!(requests(&mut system, thread), writable(kept));
+    }
+}
+
+#[test]
+fn a_restarted_truncation_forgets_nothing_more() {
+    for (how, expected) in [(Resume::Restart, Err(Retry)), (Resume::Return, Ok(()))] {
+        let (mut system, thread, root) = sharing();
+        let sibling = spawn(&mut system, thread);
+        system.begin(thread, FTRUNCATE, &[0, 0]);
+        assert_eq!(system.resume(2, thread, Resume::Restart, 0), Ok(None));
+        let call = system.context(2).pc;
+        assert!(system.svc(2, FTRUNCATE, &[0, 0]).is_err());
+        assert_eq!(system.resume(2, thread, how, 0), Ok(None));
+        // Either way, it comes to the same instruction again.
+        system.board().wire(Reg::ElrEl3, call);
+        system.unmap(root, page(0)).unwrap();
+        system.load(sibling, page(0)).unwrap();
+        assert!(system.svc(2, FTRUNCATE, &[0, 0]).is_err());
+        assert_eq!(system.unmap(root, page(0)), expected);
     }
 }
 
@@ -292,7 +325,7 @@ fn a_forbidden_access_takes_no_place_in_the_window() {
 }
 
 #[test]
-fn a_window_asks_for_heap_before_it_begins_and_before_it_grows() {
+fn a_window_needs_heap_only_to_begin() {
     let mut system = locked();
     let thread = system.start(&BLURRED).unwrap();
     system.squeeze = Some(0);
@@ -300,7 +333,7 @@ fn a_window_asks_for_heap_before_it_begins_and_before_it_grows() {
     system.run_on(1, thread).unwrap();
     system.squeeze = Some(0);
     let trap = system.access(1, SCRATCH, Access::Read, 0);
-    assert!(matches!(trap, Err(Trap::Guardian(NeedHeap, ..))), "{trap:?}");
+    assert_eq!(trap, Err(Trap::Fault(SCRATCH, false)));
 }
 
 #[test]
