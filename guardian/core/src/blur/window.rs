@@ -79,6 +79,10 @@ impl Process {
     /// Comes before the change lands. What it takes away is forgotten, so that nothing is opened in
     /// the next mapping at that address.
     pub fn release_changing(&mut self, machine: &impl Machine) -> Result {
+        // Most changes only add memory.
+        if let Some((_, Change::Map(Wish { place: Place::Anywhere, .. }))) = self.flight {
+            return Ok(());
+        }
         let mut windows = core::mem::take(&mut self.windows);
         let released = windows.release(|page| self.is_at_stake(machine, page));
         self.windows = windows;
@@ -171,6 +175,9 @@ impl<M: Machine> Task<'_, M> {
     fn open_fully(&mut self, page: u64) -> Result {
         // The thread waits out a sibling's call, which could not land while the page was in use.
         require!(!self.process.is_at_stake(&self.memory.machine, page), Status::Busy);
+        if self.open_at(page, Access::Write).is_some() {
+            return Ok(());
+        }
         let writable = self.process.regions.find(page).is_some_and(|it| it.1.allows(Access::Write));
         let opened = self.reach(page, if writable { Access::Write } else { Access::Read });
         ignore_bad_address(opened.map(drop)).map_err(|error| match error.status {
