@@ -98,7 +98,7 @@ impl Process {
     }
 
     fn is_of_a_file(&self, page: u64) -> bool {
-        self.regions.find(page).is_some_and(|(_, region)| !region.backing.may_execute())
+        self.regions.find(page).is_some_and(|it| !it.1.backing.may_execute())
     }
 
     fn forget(&mut self, is_gone: fn(&Self, u64) -> bool) {

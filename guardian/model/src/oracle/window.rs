@@ -9,9 +9,9 @@ use crate::linux::*;
 use crate::{Trap, page_of};
 use blindfold_abi::status::{Class, Status};
 
-/// The calls that can take a page away from a process.
-const REMOVALS: [u64; 10] =
-    [BRK, FTRUNCATE, MADVISE, MMAP, MREMAP, MUNMAP, OPENAT, SHMAT, SHMDT, TRUNCATE];
+/// The calls that can take a page from a window, if only by failing.
+const REMOVALS: [u64; 11] =
+    [BRK, FTRUNCATE, MADVISE, MMAP, MPROTECT, MREMAP, MUNMAP, OPENAT, SHMAT, SHMDT, TRUNCATE];
 
 impl Oracle {
     /// A thread's own access has faulted. The kernel got `trap`, if the Guardian needed it.
