@@ -33,6 +33,7 @@ fn name(number: u64) -> String {
 
 /// The calls that a name, a number or a `@group` stands for.
 fn numbers(word: &str) -> Result<Vec<u64>> {
+    let word = word.trim();
     let group = GROUPS.iter().find(|(name, _)| word.strip_prefix('@') == Some(*name));
     let named = known().find(|it| it.0 == word).map(|it| it.1);
     let call = named.or_else(|| word.parse().ok().filter(|&number| number < NUMBERS));
@@ -77,19 +78,40 @@ pub fn allows_exec(calls: &Calls) -> bool {
     numbers("@exec").into_iter().flatten().any(|number| contains(calls, number))
 }
 
+/// The number in a message of the kernel's, if that tells of a call.
+fn logged_call(message: &str) -> Option<u64> {
+    // A colour's code may follow.
+    let digits = message.rsplit_once(LOGGED)?.1.split(|it: char| !it.is_ascii_digit()).next()?;
+    digits.parse().ok().filter(|&number| number < NUMBERS)
+}
+
 /// The calls that learning runs have left in a kernel's log, by name.
 pub fn learned(log: impl BufRead) -> io::Result<BTreeSet<String>> {
     let mut names = BTreeSet::new();
-    for line in log.split(b'\n') {
-        let line = line?;
-        let line = String::from_utf8_lossy(&line);
-        let ours = line.rsplit_once(LOGGED).filter(|(start, _)| start.contains("blindfold: "));
-        // A colour's code may follow.
-        let digits = ours.and_then(|(_, rest)| rest.split(|it: char| !it.is_ascii_digit()).next());
-        let number = digits.and_then(|digits| digits.parse().ok());
-        names.extend(number.filter(|&number| number < NUMBERS).map(name));
+    for bytes in log.split(b'\n') {
+        // A copy from a terminal may have other line ends and spaces, or run messages together.
+        for line in String::from_utf8_lossy(&bytes?).split('\r') {
+            let line = Vec::from_iter(line.split_whitespace()).join(" ");
+            names.extend(line.split("blindfold: ").skip(1).filter_map(logged_call).map(name));
+        }
     }
     Ok(names)
+}
+
+/// Adds the keys in one line of the list at `path`.
+fn add_signers(signers: &mut Vec<ListedSigner>, path: &Path, line: &str) -> Result<()> {
+    let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
+    let Some(file) = words.next().map(|file| path.with_file_name(file)) else { return Ok(()) };
+    let (denied, allowed): (Vec<_>, Vec<_>) =
+        words.flat_map(|word| word.split_terminator(',')).partition(|word| word.starts_with('-'));
+    let ceiling = select(&allowed, &Vec::from_iter(denied.iter().map(|word| &word[1..])))?;
+    for key in keys::read_public(&file, Kind::Signer)? {
+        if signers.iter().any(|it| it.key == key) {
+            return Err(Error::file(&file, "has a key that is listed twice", "keep one line"));
+        }
+        signers.push(ListedSigner { key, ceiling });
+    }
+    Ok(())
 }
 
 /// Reads the owner's list. A line has a key's file, and then its ceiling, if it has one: calls and
@@ -101,19 +123,10 @@ pub fn read_signers(path: &Path) -> Result<Vec<ListedSigner>> {
     let mut text = String::new();
     (File::open(path).and_then(|file| file.take(MAX_LIST_SIZE).read_to_string(&mut text)))
         .map_err(Error::reading(path))?;
-    let mut signers = Vec::<ListedSigner>::new();
-    for line in text.trim_start_matches('\u{feff}').lines() {
-        let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
-        let Some(file) = words.next().map(|file| path.with_file_name(file)) else { continue };
-        let (denied, allowed): (Vec<_>, Vec<_>) =
-            words.flat_map(|word| word.split(',')).partition(|word| word.starts_with('-'));
-        let ceiling = select(&allowed, &Vec::from_iter(denied.iter().map(|word| &word[1..])))?;
-        for key in keys::read_public(&file, Kind::Signer)? {
-            if signers.iter().any(|it| it.key == key) {
-                return Err(Error::file(&file, "has a key that is listed twice", "keep one line"));
-            }
-            signers.push(ListedSigner { key, ceiling });
-        }
+    let mut signers = Vec::new();
+    let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+    for (number, line) in (1..).zip(lines) {
+        add_signers(&mut signers, path, line).map_err(|error| error.in_line(path, number))?;
     }
     // The Guardian takes an empty list for none, and would admit everyone.
     if !(1..=MAX_SIGNERS).contains(&signers.len()) {

@@ -36,6 +36,11 @@ impl Error {
         move |error| Self::io("write", path, &error)
     }
 
+    /// The same error, as the fault of a line in the file at `path`.
+    pub fn in_line(self, path: &Path, number: usize) -> Self {
+        Self::new(format_args!("{}, line {number}: {}", path.display(), self.cause), self.remedy)
+    }
+
     fn io(verb: &str, path: &Path, error: &io::Error) -> Self {
         let remedy = match error.kind() {
             ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {

@@ -103,6 +103,28 @@ fn a_kernels_log_gives_the_calls_by_name() {
 }
 
 #[test]
+fn a_log_that_was_copied_from_a_terminal_loses_no_call() {
+    let folder = Folder::new();
+    for (space, end) in [(" ", "\r"), (" ", ""), ("\u{a0}", "\n"), ("  ", "\n")] {
+        let line = |number| format!("[ 1.5] blindfold: a[7] uses system call {number}{end}");
+        folder.write("log", [63, 64].map(line).concat().replace(' ', space));
+        assert_eq!(folder.run("adapt learned log"), "read,write\n", "{space:?} {end:?}");
+    }
+}
+
+#[test]
+fn a_space_may_follow_a_comma_and_a_list_may_have_any_line_end() {
+    let folder = Folder::new();
+    let image = folder.adapt("show --deny-syscall 'execve, execveat'");
+    assert_eq!(image.describe()["policy"]["denied_syscalls"], json!(["execve", "execveat"]));
+    for end in ["\n", "\r\n", "\r"] {
+        folder.write("list", format!("# Ours{end}signer.pub.pem read, write{end}"));
+        let shown = folder.run("adapt signers list");
+        assert_eq!(&shown[64..], " exit,exit_group,read,rt_sigreturn,write\n", "{end:?}");
+    }
+}
+
+#[test]
 fn the_list_of_signers_compiles_to_keys_and_ceilings() {
     let folder = Folder::new();
     folder.run("mkdir keys; adapt keygen signer keys/other.pem");
@@ -135,7 +157,8 @@ fn a_list_that_would_admit_more_than_it_says_is_refused() {
     for (list, words) in [
         ("# Nobody\n", "lists 0 signers"),
         ("signer.pub.pem read\nsigner.pem\n", "listed twice"),
-        ("signer.pub.pem -sockets\n", "no system call"),
+        ("# Ours\r\n\r\nsigner.pub.pem -sockets\r\n", "list, line 3: 'sockets' is no system call"),
+        ("signer.pub.pem ,\n", "no system call"),
         ("absent.pem\n", "cannot read"),
     ] {
         folder.write("list", list);
