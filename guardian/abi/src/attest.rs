@@ -3,7 +3,6 @@
 //!
 //! Each is an `svc` with arguments from `x0`, and a result or a negated errno in `x0`. For any
 //! other program it is a system call, so `x8` must be a number that Linux does not have.
-// extension: begin
 
 /// `(address of REPORT_DATA bytes, buffer, its size) -> the report's length`
 pub const SVC_REPORT: u64 = 3;

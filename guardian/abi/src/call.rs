@@ -6,8 +6,10 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-/// The major version of these calls in the upper 16 bits, and the minor in the lower.
-pub const VERSION: u64 = 1 << 16 | 3;
+use crate::{ADDRESS_BITS, LEVELS, PAGE_SIZE};
+
+/// The version of these calls. A kernel works only with the Guardian of its own version.
+pub const VERSION: u64 = 2;
 
 /// Declares enums whose values cross the call interface as numbers.
 macro_rules! numbered {
@@ -38,13 +40,14 @@ numbered! {
         Version = 0xc700_0100,
         /// `(physical address of a Lockdown)` on one core, then `(0)` on each of the others.
         Lockdown = 0xc700_0101,
-        /// `(Gift, frame, count or root, node number)`
+        /// `(Gift, frame, ..)`: see each [`Gift`].
         Donate = 0xc700_0102,
         /// `(physical address of the entry, new value, expected value, compare?) -> old value`
         SetPt = 0xc700_0103,
         /// `(root, ASID)`
         SwitchMm = 0xc700_0104,
-        /// `(kernel address of a Create) -> thread`, with the id of its image in `x2`.
+        /// `(kernel address of a Create) -> thread`, with the id of its image in `x2`. That thread
+        /// also names the process's family: the process, and all that descend from it by fork.
         ProcCreate = 0xc700_0105,
         /// `(thread, Resume, result)`. Does not return, unless there is no such thread.
         ProcResume = 0xc700_0106,
@@ -52,7 +55,7 @@ numbered! {
         ProcSignal = 0xc700_0107,
         /// `(thread, the child's root or 0 if it shares memory) -> thread`
         Fork = 0xc700_0108,
-        /// `(frame)`: gives back a clear frame, wiped, or a root with all its tables.
+        /// `(frame)`: gives back a clear frame, wiped, or a root with its tables and its process.
         FreeVma = 0xc700_0109,
         /// `(destination frame, source frame)`
         CopyPage = 0xc700_010a,
@@ -72,15 +75,22 @@ numbered! {
         OpenPage = 0xc700_0111,
         /// `(thread, kernel address of a buffer, or 0)`: see [`PREVIEW_SIZE`].
         Preview = 0xc700_0112,
+        /// `() -> first frame` of a wiped block of heap that is no longer used, its count in `x2`.
+        ReclaimHeap = 0xc700_0113,
+        /// `(thread, start, end)`: the thread's call will fail, but has done its work on this range.
+        CutShort = 0xc700_0114,
+        /// `(family, token)`: an epoll set no longer holds the registration with this token.
+        ForgetEvent = 0xc700_0115,
     }
 
     /// What [`Call::Donate`] gives.
     Gift {
-        /// Frames for ledger nodes and hash lists.
+        /// `(first frame, count)`: frames for ledger nodes and hash lists.
         Frames = 0,
-        /// Contiguous frames for the heap.
+        /// `(first frame, count, root)`: a block for the arena of the process that has this root,
+        /// or is about to.
         Heap = 1,
-        /// A ledger node that [`Call::Reclaim`] evicted.
+        /// `(frame, root, number)`: a ledger node that [`Call::Reclaim`] evicted.
         Node = 2,
     }
 
@@ -129,7 +139,7 @@ numbered! {
         ClearFrames = 2,
         /// Frames that hold page tables.
         Tables = 3,
-        /// Memory that the Guardian is using.
+        /// Memory that the Guardian holds, apart from spare frames.
         GuardianBytes = 4,
         /// Sensitive programs started.
         Starts = 5,
@@ -188,7 +198,13 @@ pub struct Lockdown {
 }
 
 /// Frames for the vectors, the trampoline and the tables that lead to them.
-pub const FIXED_FRAMES: u64 = 8;
+pub const FIXED_FRAMES: u64 = 2 + 2 * LEVELS;
+
+/// The most frames in one donation.
+pub const MAX_GIFT: u64 = 64;
+
+/// The kernel may choose no address for new memory within this distance below the first stack.
+pub const STACK_RESERVE: u64 = 128 << 20;
 
 /// Bytes in a thread's preview buffer, which lies within one page. As a system call begins, it gets
 /// some of what that lets the kernel read: each an address, a length, and the bytes, padded to whole
@@ -204,7 +220,7 @@ pub const SECURE_VECTOR: u64 = 0xffff_ffff_c000_0000;
 /// The program counter that the kernel sees for every sensitive thread. The cloak table maps a
 /// trampoline here, and 4 bytes before for [`Resume::Restart`], and 4 after for
 /// [`Resume::Continue`]. It takes the result in `x0` and the thread in `x9`.
-pub const TRAMPOLINE: u64 = 0x7f_ffff_f004;
+pub const TRAMPOLINE: u64 = (1 << ADDRESS_BITS) - PAGE_SIZE + 4;
 
 /// Sensitive processes use the ASIDs from this one up, and the kernel may not.
 pub const FIRST_SENSITIVE_ASID: u64 = 0xffc0;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! What an image of format 2 asks of the Guardian, beyond hiding it.
-// extension: begin
 
 use crate::image::{Digest, Manifest};
+use crate::syscall::Syscall;
 use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout, Unaligned};
 
@@ -81,8 +81,9 @@ pub struct ListedSigner {
     pub ceiling: Calls,
 }
 
-/// `exit`, `exit_group` and `rt_sigreturn`, which no program can be denied: none can fail.
-pub const UNDENIABLE: [u64; 3] = [93, 94, 139];
+/// The calls that no program can be denied: none can fail.
+pub const UNDENIABLE: [u64; 3] =
+    [Syscall::exit.number(), Syscall::exit_group.number(), Syscall::rt_sigreturn.number()];
 
 /// Whether a set has this system call.
 pub fn contains(calls: &Calls, number: u64) -> bool {

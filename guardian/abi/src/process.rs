@@ -34,4 +34,4 @@ pub const RETURN_SHIFT: u32 = 16;
 
 /// `svc #SVC_STARTED` says that a confined program's entry point is next. That ends, for good, the
 /// exemption of the start-up calls.
-pub const SVC_STARTED: u64 = 7; // extension
+pub const SVC_STARTED: u64 = 7;

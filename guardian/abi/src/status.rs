@@ -12,20 +12,23 @@ numbered! {
         NeedWrite = 0x002,
         /// Donate frames, as many as the address says.
         NeedFrames = 0x003,
-        /// Donate heap, for one allocation of as many bytes as the address says.
+        /// Donate heap for the process, with room for an allocation of as many bytes as the address
+        /// says. In a fork, that is the child.
         NeedHeap = 0x004,
         /// Give back the ledger node whose number is the address.
         NeedNode = 0x005,
         /// Let other threads run first.
         Busy = 0x006,
         /// Interrupt the process's running threads first: one of them has the page in its window.
-        Retry = 0x007, // extension
+        Retry = 0x007,
         /// Map the page at the address, readable, if the process still has it.
-        PrefetchRead = 0x008, // extension
+        PrefetchRead = 0x008,
         /// The same, writable.
-        PrefetchWrite = 0x009, // extension
+        PrefetchWrite = 0x009,
         /// Note that a learning run makes the system call whose number is the address.
-        FirstUse = 0x00a, // extension
+        FirstUse = 0x00a,
+        /// The call has done a part of its work, or met a frame in passing. Make it again at once.
+        Again = 0x00b,
 
         /// The process has no memory at the address.
         Unmapped = 0x101,
@@ -37,6 +40,10 @@ numbered! {
         Nothing = 0x104,
         /// The thread has no handler for the signal, or blocks it.
         NoHandler = 0x105,
+        /// The signal reports a fault on memory that has changed since. Let the thread try again.
+        Outdated = 0x106,
+        /// The epoll set has no registration with this token. Leave the event out.
+        UnknownToken = 0x107,
 
         /// No such call, or not at this time.
         BadCall = 0x201,
@@ -84,13 +91,13 @@ numbered! {
         /// The kernel ended the process.
         Ended = 0x309,
         /// The firmware has a list of signers, and the image's is not on it.
-        UnlistedSigner = 0x30a, // extension
+        UnlistedSigner = 0x30a,
         /// The image's signer has retired its version on this device.
-        Retired = 0x30b, // extension
+        Retired = 0x30b,
         /// The flash that holds the counters is damaged, or has an unknown format.
-        BadStore = 0x30c, // extension
+        BadStore = 0x30c,
         /// A thread was interrupted more often than its image allows.
-        Stepped = 0x30d, // extension
+        Stepped = 0x30d,
     }
 }
 

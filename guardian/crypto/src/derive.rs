@@ -2,7 +2,6 @@
 //! What comes from the device's secret besides its X25519 key, by HKDF-SHA-256.
 //!
 //! Sealed data and counters outlive the firmware, so nothing here may ever change.
-// extension: begin
 
 use ed25519_dalek::{Signer as _, SigningKey};
 use hkdf::Hkdf;
@@ -21,6 +20,8 @@ pub enum Purpose {
     Counter = 3,
     /// The name of the counter that holds a signer's lowest version.
     Versions = 4,
+    /// The name of the counter that holds how many counters a signer has made.
+    Share = 5,
 }
 
 /// The root of a device's derived keys.

@@ -3,6 +3,7 @@
 
 use blindfold_abi::image::{self, CIPHER_AES, CIPHER_CHACHA20, Manifest, Signature, WrappedKey};
 use blindfold_abi::{PAGE_SIZE, policy::*, status::Status};
+use blindfold_guards::Guard;
 use ed25519_dalek::VerifyingKey;
 use hpke::{Deserializable, HpkeError, Kem as _, OpModeR, Serializable, aead::AeadTag};
 use zerocopy::FromBytes;
@@ -40,13 +41,11 @@ impl DeviceKey {
     pub fn open(&self, signed: &[u8]) -> Result<(Manifest, PageKey), Status> {
         let (manifest, keys) = verified(signed)?;
         let ours = keys.iter().find(|key| key.device == self.public).ok_or(Status::WrongDevice)?;
-        let measured = &signed[..manifest.measured_length()]; // extension
+        let measured = &signed[..manifest.measured_length()];
         let key = self.unwrap(measured, ours).map_err(|_| Status::WrongDevice)?;
-        // extension: begin
         if manifest.policy_length() != 0 && !measured.ends_with(&digest(&*key)) {
             return Err(Status::BadImage);
         }
-        // extension: end
         Ok((*manifest, PageKey::new(manifest.cipher.get(), key)))
     }
 
@@ -70,15 +69,16 @@ pub(crate) fn verified(signed: &[u8]) -> Result<(&Manifest, &[WrappedKey]), Stat
     if !matches!(manifest.version.get(), image::VERSION | VERSION_WITH_POLICY) || !is_known {
         return Err(Status::UnknownFormat);
     }
-    let keys = keys.get(manifest.policy_length()..).ok_or(Status::BadImage)?; // extension
-    Policy::of(body).ok_or(Status::UnknownFormat)?; // extension
+    let keys = keys.get(manifest.policy_length()..).ok_or(Status::BadImage)?;
+    Policy::of(body).ok_or(Status::UnknownFormat)?;
     let keys = <[WrappedKey]>::ref_from_bytes(keys).map_err(|_| Status::BadImage)?;
-    if keys.len() != manifest.devices.get() as usize || !is_consistent(manifest) {
+    if keys.len() != manifest.devices.get() as usize {
         return Err(Status::BadImage);
     }
-    VerifyingKey::from_bytes(&manifest.signer)
-        .and_then(|signer| signer.verify_strict(message(body).as_flattened(), &signature.into()))
-        .map_err(|_| Status::BadSignature)?;
+    Guard::WellFormed.require(is_consistent(manifest), Status::BadImage)?;
+    let checked = VerifyingKey::from_bytes(&manifest.signer)
+        .and_then(|signer| signer.verify_strict(message(body).as_flattened(), &signature.into()));
+    Guard::Signature.require(checked.is_ok(), Status::BadSignature)?;
     Ok((manifest, keys))
 }
 

@@ -8,7 +8,7 @@
 
 #[cfg(feature = "adapt")]
 mod adapt;
-mod derive; // extension
+mod derive;
 mod image;
 mod random;
 mod seal;
@@ -16,11 +16,11 @@ mod suite;
 
 #[cfg(feature = "adapt")]
 pub use adapt::{Signer, is_signed, page_digest, verify};
-pub use derive::{Purpose, RootKey}; // extension
+pub use derive::{Purpose, RootKey};
 pub use image::DeviceKey;
 pub use random::Random;
 pub use seal::Sealer;
-pub use sha2::{Digest as Sha256Digest, Sha256}; // extension
+pub use sha2::{Digest as Sha256Digest, Sha256};
 pub use suite::{Hasher, PageKey, digest};
 
 /// A 256-bit secret, wiped when dropped.

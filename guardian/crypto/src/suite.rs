@@ -39,6 +39,7 @@ impl Hasher {
 }
 
 /// The key of one image's pages, with its round keys if the image uses AES.
+#[derive(Clone)]
 pub struct PageKey(pub(crate) Secret, Option<Aes256Enc>);
 
 impl PageKey {

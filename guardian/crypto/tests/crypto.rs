@@ -165,7 +165,7 @@ fn a_device_key_of_small_order_gets_no_page_key() {
 
 #[test]
 fn a_seal_opens_only_its_own_page() {
-    let mut sealer = Sealer::new(&mut Random::new([1; 32]));
+    let sealer = Sealer::new(&mut Random::new([1; 32]));
     let (mut page, mut again) = (PAGE, PAGE);
     let seal = sealer.seal(4, &mut page);
     let other = sealer.seal(4, &mut again);
