@@ -200,6 +200,9 @@ pub struct Lockdown {
 /// Frames for the vectors, the trampoline and the tables that lead to them.
 pub const FIXED_FRAMES: u64 = 2 + 2 * LEVELS;
 
+/// Names a thread to the kernel. None is used twice.
+pub type Handle = u64;
+
 /// The most frames in one donation.
 pub const MAX_GIFT: u64 = 64;
 

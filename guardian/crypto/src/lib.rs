@@ -24,7 +24,7 @@ pub use sha2::{Digest as Sha256Digest, Sha256};
 pub use suite::{Hasher, PageKey, digest};
 
 /// A 256-bit secret, wiped when dropped.
-type Secret = zeroize::Zeroizing<[u8; 32]>;
+pub type Secret = zeroize::Zeroizing<[u8; 32]>;
 
 /// The 96-bit nonce for a number.
 fn nonce(number: u64) -> chacha20::Nonce {

@@ -15,6 +15,13 @@ impl Random {
         Self(seed.into())
     }
 
+    /// Another generator, which says nothing of this one.
+    pub fn split(&mut self) -> Self {
+        let mut seed = Secret::default();
+        self.fill(&mut *seed);
+        Self(seed)
+    }
+
     /// Overwrites `bytes`.
     pub fn fill(&mut self, bytes: &mut [u8]) {
         let mut stream = ChaCha20::new((&*self.0).into(), &nonce(0));

@@ -18,10 +18,8 @@ pub enum Rank {
     Lockdown,
     /// One thread: its registers, its call and its grants.
     Thread,
-    /// One process: its address space, its tables and its arena.
+    /// One process: its address space, its tables and its arena. A fork only tries its child's.
     Process,
-    /// The process that a fork is filling, which has no thread yet.
-    Child,
     /// The tables of some ordinary processes.
     Tree,
     /// The kernel's tables, apart from the linear map. Machine-wide.
@@ -88,7 +86,7 @@ impl<T> Lock<T> {
     }
 
     /// Takes the lock if it is free. Nobody waits, so the order does not matter.
-    pub fn try_lock(&self) -> Option<impl DerefMut<Target = T>> {
+    pub fn try_lock(&self) -> Option<impl DerefMut<Target = T> + use<'_, T>> {
         self.0.try_lock()
     }
 }

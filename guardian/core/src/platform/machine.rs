@@ -11,7 +11,7 @@ use crate::arch::Reg;
 pub const MAX_CORES: usize = 8;
 
 /// What [`Heap::has_room`] promises, in bytes. No allocation is smaller than 16.
-pub const ROOM: usize = 12 << 10;
+pub const ROOM: usize = 8 << 10;
 
 /// A whole machine.
 pub trait Machine: Cpu + Ram + Heap + Flash {}

@@ -1,0 +1,361 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! A sensitive thread's exceptions, and the way back (I6 and I7).
+
+use alloc::sync::Arc;
+
+use blindfold_abi::attest::{SVC_REPORT, SVC_RETIRE};
+use blindfold_abi::call::{Counter, Handle, SECURE_VECTOR};
+use blindfold_abi::policy::Policy;
+use blindfold_abi::process::{RETURN_SHIFT, SVC_DIVERT, SVC_RETURN, SVC_STARTED};
+use blindfold_abi::status::Status;
+use blindfold_abi::syscall::Syscall;
+use blindfold_guards::Guard;
+
+use super::request::HowToResume;
+use super::switch::Trap;
+use super::{Core, Guardian, Outcome};
+use crate::arch::linux::{O_TRUNC, Signal};
+use crate::arch::{Access, INSTRUCTION, Reg, RegisterAccess, Syndrome, class, vector};
+use crate::arch::{as_reported, exception_level, identification, page_of, untagged};
+use crate::platform::{Cpu, Failure, Machine, Result};
+use crate::syscalls::{self, Begun, ShownCall};
+use crate::thread::{Caller, Cause, Ending, Fault, FaultRecord, Member, Pending, State, Taken};
+
+/// Where a core goes after a thread's exception.
+pub enum Next {
+    Run,
+    Call(ShownCall),
+    Trap(Trap),
+    /// To the `svc` of `attest` with this number, once it holds no lock.
+    Attest(u64),
+}
+
+impl<M: Machine> Guardian<M> {
+    /// `g_interrupt`
+    #[inline(always)]
+    pub(super) fn exception(&self, core: &mut Core, member: Arc<Member>) -> Outcome {
+        let cpu = self.memory.cpu();
+        let taken = Taken {
+            vector: cpu.get(Reg::ElrEl3).wrapping_sub(SECURE_VECTOR + INSTRUCTION),
+            syndrome: Syndrome(cpu.get(Reg::EsrEl1)),
+            time: if member.is_paced { cpu.get(Reg::CntpctEl0) } else { 0 },
+        };
+        let mut question = None;
+        let mut outcome = self.act_for_own(&member, |caller| {
+            core.save(cpu, &mut caller.thread.context);
+            let is_call =
+                taken.vector == vector::SYNCHRONOUS && taken.syndrome == Syndrome::SYSTEM_CALL;
+            if is_call && caller.process.is_plain() && !is_diverted(caller) {
+                let begun = syscalls::begin(caller);
+                let next = after_call(caller, begun);
+                return go(core, caller, next);
+            }
+            let next = watch(caller, taken);
+            if let Next::Attest(immediate) = next {
+                question = Some(immediate);
+            }
+            go(core, caller, next)
+        });
+        if let Some(immediate) = question {
+            outcome = self.attest(core, &member, immediate);
+        }
+        if outcome == Outcome::Return {
+            core.running = Some(member);
+        }
+        outcome
+    }
+
+    /// Acts for the thread that has this core, whose process cannot end meanwhile.
+    #[inline(always)]
+    pub(super) fn act_for_own<T>(
+        &self,
+        member: &Member,
+        act: impl FnOnce(&mut Caller<M>) -> T,
+    ) -> T {
+        self.act(member, |caller| Ok(act(caller))).expect("a process that runs is alive")
+    }
+
+    /// `g_proc_resume`, by either way in. If the thread cannot run yet, the kernel is entered again.
+    #[inline(always)]
+    pub(super) fn resume(
+        &self,
+        core: &mut Core,
+        thread: Handle,
+        how: HowToResume,
+    ) -> Result<Outcome> {
+        let (cpu, member) = (self.memory.cpu(), self.member(thread)?);
+        let outcome = self.act_for_kernel(&member, |caller| {
+            caller.thread.check_resumable(cpu)?;
+            let ending = match how {
+                HowToResume::End(ending) => ending,
+                HowToResume::Continue if may_continue(caller) => {
+                    let call = ShownCall {
+                        number: Syscall::restart_syscall.number(),
+                        ..ShownCall::default()
+                    };
+                    return Ok(core.enter_kernel(
+                        cpu,
+                        Trap::synchronous(Syndrome::SYSTEM_CALL, 0),
+                        &call,
+                    ));
+                }
+                HowToResume::Continue => Ending::Restart,
+            };
+            if let Err(failure) =
+                syscalls::end(caller, ending).and_then(|()| prepare_to_run(caller))
+            {
+                return Ok(core.enter_kernel(cpu, report(caller, failure), &ShownCall::default()));
+            }
+            self.give_to(core, caller);
+            Ok(core.run(caller))
+        })?;
+        if outcome == Outcome::Return {
+            core.running = Some(member);
+        }
+        Ok(outcome)
+    }
+}
+
+/// Whether the thread's call can go on as `restart_syscall`, with the grants that it has.
+fn may_continue(caller: &Caller<impl Machine>) -> bool {
+    let (state, call) = (caller.thread.state, &caller.thread.call);
+    let is_open =
+        state == State::InCall && call.ending.is_none() && matches!(call.pending, Pending::Nothing);
+    is_open && caller.process.check_running().is_ok()
+}
+
+/// The last step before the kernel's resume succeeds.
+#[inline(always)]
+fn prepare_to_run(caller: &mut Caller<impl Machine>) -> Result {
+    if let Some(fault) = caller.thread.fault {
+        if Guard::FaultOnce.is_on() {
+            caller.thread.fault = None;
+        }
+        if let Cause::Page { access, .. } = fault.cause {
+            // This saves a second fault. If it fails, that fault reports why.
+            _ = caller.user().reach(fault.address, access);
+        }
+    }
+    if caller.process.is_plain() {
+        Ok(())
+    } else {
+        caller.process.space.open_window(caller.memory, caller.handle)
+    }
+}
+
+/// Sends on its way a core that the thread has.
+#[inline(always)]
+pub fn go(core: &mut Core, caller: &mut Caller<impl Machine>, next: Next) -> Outcome {
+    let (trap, call) = match next {
+        Next::Run => return core.run(caller),
+        Next::Call(call) => (Trap::synchronous(Syndrome::SYSTEM_CALL, 0), call),
+        Next::Trap(trap) => (trap, ShownCall::default()),
+        Next::Attest(_) => {
+            // To the other cores, it is running all the while.
+            caller.thread.state = State::Running;
+            caller.process.space.pin_window(caller.handle, caller.thread.context.pc);
+            return Outcome::Return;
+        }
+    };
+    core.take_from(caller);
+    core.enter_kernel(caller.memory.cpu(), trap, &call)
+}
+
+fn report(caller: &mut Caller<impl Machine>, failure: Failure) -> Trap {
+    caller.process.stop_if_fatal(failure);
+    Trap::reporting(failure)
+}
+
+/// Reports what an access of the thread's own failed for. A bad address earns it a signal.
+fn fail_access(
+    caller: &mut Caller<impl Machine>,
+    failure: Failure,
+    address: u64,
+    record: FaultRecord,
+) -> Trap {
+    let fault = Fault { cause: Cause::Earned(Signal::SEGV), address, record: Some(record) };
+    caller.thread.fault = failure.is_bad_address().then_some(fault);
+    report(caller, failure)
+}
+
+#[inline(always)]
+pub fn after_call(caller: &mut Caller<impl Machine>, begun: Begun) -> Next {
+    match begun {
+        Begun::Answered => Next::Run,
+        Begun::Passed(call) => Next::Call(call),
+        Begun::Held { failure, is_in_call } => {
+            let trap = fail_access(caller, failure, failure.detail, FaultRecord::default());
+            Next::Trap(Trap { restarts: is_in_call, ..trap })
+        }
+    }
+}
+
+/// Any exception but the system call of a plain process.
+#[inline(never)]
+fn watch(caller: &mut Caller<impl Machine>, taken: Taken) -> Next {
+    caller.thread.state = State::Interrupted;
+    if caller.process.is_plain() {
+        return dispatch(caller, taken);
+    }
+    caller.process.space.unpin_window(caller.handle);
+    let (thread, rate) =
+        (&mut *caller.thread, caller.process.space.image.policy.max_interrupt_rate.get());
+    if rate != 0
+        && !Guard::InterruptRate.passes(thread.pace.keeps_to(
+            caller.memory.cpu(),
+            rate,
+            &thread.context,
+            taken,
+        ))
+    {
+        caller.process.stop(Status::Stepped);
+    }
+    let next = match caller.process.check_running() {
+        Err(reason) if taken.vector == vector::SYNCHRONOUS => Next::Trap(Trap::reporting(reason)),
+        _ => dispatch(caller, taken),
+    };
+    if caller.thread.state == State::InCall && may_truncate(caller) {
+        caller
+            .process
+            .space
+            .note_truncation(caller.handle, caller.thread.context.pc.wrapping_sub(INSTRUCTION));
+    }
+    next
+}
+
+/// Whether the thread's system call may shorten a file.
+fn may_truncate(caller: &Caller<impl Machine>) -> bool {
+    match Syscall::try_from(caller.thread.context.registers.call_number()) {
+        Ok(Syscall::truncate | Syscall::ftruncate) => true,
+        Ok(Syscall::openat) => caller.thread.argument(2) as u32 & O_TRUNC != 0,
+        _ => false,
+    }
+}
+
+fn dispatch(caller: &mut Caller<impl Machine>, Taken { vector, syndrome, .. }: Taken) -> Next {
+    let cpu = caller.memory.cpu();
+    let asynchronous =
+        |syndrome| Next::Trap(Trap { vector, syndrome, address: 0, restarts: false });
+    match vector {
+        vector::SYNCHRONOUS => synchronous(caller, syndrome),
+        vector::SERROR => asynchronous(syndrome),
+        vector::IRQ | vector::FIQ => asynchronous(Syndrome::new(class::UNKNOWN, 0)),
+        _ => {
+            // The EL2 stub, for an instruction that is either emulated or undefined.
+            assert!(exception_level(cpu.get(Reg::SpsrEl3)) == 2, "not from a vector");
+            caller.thread.context.pc = cpu.get(Reg::ElrEl2);
+            caller.thread.context.flags = cpu.get(Reg::SpsrEl2);
+            caller.memory.count_up(Counter::El2Traps, 1);
+            emulate(caller)
+        }
+    }
+}
+
+fn synchronous(caller: &mut Caller<impl Machine>, syndrome: Syndrome) -> Next {
+    let (far, context) = (caller.memory.cpu().get(Reg::FarEl1), &caller.thread.context);
+    if let Some(access) = syndrome.page_fault() {
+        return page_fault(caller, syndrome, far, access);
+    }
+    let (kind, pc, sp) = (syndrome.class(), context.pc, context.sp);
+    let recorded = |address| Some(FaultRecord { address, syndrome });
+    let bare = Syndrome::new(kind, 0);
+    let (signal, address, record, shown) = match kind {
+        class::SVC => return svc(caller, syndrome.immediate()),
+        class::UNKNOWN | class::SYSTEM_REGISTER => return emulate(caller),
+        // Linux treats `wfi` as doing nothing.
+        class::WAIT => return skip(caller),
+        class::INSTRUCTION_ABORT | class::DATA_ABORT => {
+            (Signal::BUS, far, recorded(as_reported(far)), Syndrome::misaligned(kind))
+        }
+        class::PC_ALIGNMENT => (Signal::BUS, pc, recorded(0), bare),
+        class::SP_ALIGNMENT => (Signal::BUS, sp, recorded(0), bare),
+        class::FLOATING_POINT => (Signal::FPE, pc, None, bare),
+        class::BRK => (Signal::TRAP, pc, None, bare),
+        // The rest are traps that the kernel turned on, and no fault of the thread's.
+        _ => return Next::Trap(Trap::synchronous(bare, 0)),
+    };
+    caller.thread.fault = Some(Fault { cause: Cause::Earned(signal), address, record });
+    Next::Trap(Trap::synchronous(shown, 0))
+}
+
+fn skip(caller: &mut Caller<impl Machine>) -> Next {
+    caller.thread.context.pc = caller.thread.context.pc.wrapping_add(INSTRUCTION);
+    Next::Run
+}
+
+fn page_fault(
+    caller: &mut Caller<impl Machine>,
+    syndrome: Syndrome,
+    far: u64,
+    access: Access,
+) -> Next {
+    let (address, is_plain, space) =
+        (untagged(far), caller.process.is_plain(), &mut caller.process.space);
+    let opened = match is_plain {
+        true => space.reach(caller.memory, address, access).map(drop),
+        false => space.touch(caller.memory, caller.handle, address, access),
+    };
+    let Err(failure) = opened else { return Next::Run };
+    let record = FaultRecord { address: as_reported(far), syndrome: syndrome.as_if_accessed() };
+    if !matches!(failure.status, Status::NeedRead | Status::NeedWrite) {
+        return Next::Trap(fail_access(caller, failure, far, record));
+    }
+    let cause = Cause::Page { access, version: space.version };
+    caller.thread.fault = Some(Fault { cause, address: far, record: Some(record) });
+    let shown = if Guard::FaultPage.is_on() { page_of(address) } else { address };
+    Next::Trap(Trap::synchronous(Syndrome::missing_page(access), shown))
+}
+
+fn emulate(caller: &mut Caller<impl Machine>) -> Next {
+    let (cpu, pc) = (caller.memory.cpu(), caller.thread.context.pc);
+    let instruction = match caller.user().get(pc) {
+        Ok(instruction) => instruction,
+        Err(failure) => {
+            return Next::Trap(fail_access(caller, failure, pc, FaultRecord::default()));
+        }
+    };
+    if let Some(read) = RegisterAccess::of_read(instruction)
+        && let Some(value) = identification(read.name, |register| cpu.get(register))
+    {
+        caller.thread.context.registers.set_operand(read.operand, value);
+        return skip(caller);
+    }
+    let record = Some(FaultRecord::default());
+    caller.thread.fault = Some(Fault { cause: Cause::Earned(Signal::ILL), address: pc, record });
+    Next::Trap(Trap::synchronous(Syndrome::new(class::UNKNOWN, 0), 0))
+}
+
+#[inline(always)]
+fn is_diverted(caller: &Caller<impl Machine>) -> bool {
+    caller.process.settings.diverted.contains(&caller.thread.context.pc.wrapping_sub(INSTRUCTION))
+}
+
+fn svc(caller: &mut Caller<impl Machine>, immediate: u64) -> Next {
+    let may_attest =
+        Guard::AttestFlag.passes(caller.process.space.image.policy.has(Policy::ATTEST));
+    let is_diverted = is_diverted(caller);
+    let (context, settings) = (&mut caller.thread.context, &mut caller.process.settings);
+    let x = &mut context.registers.x;
+    let number = x[8] % (1 << RETURN_SHIFT);
+    match (immediate, &mut settings.confinement) {
+        (SVC_REPORT..=SVC_RETIRE, _) if may_attest => return Next::Attest(immediate),
+        (SVC_STARTED, Some(confinement)) => confinement.is_starting = false,
+        (SVC_DIVERT, _) => {
+            settings.diverted = x[0]..x[1];
+            settings.handler = x[2];
+        }
+        (SVC_RETURN, _) => {
+            context.pc = x[8] >> RETURN_SHIFT;
+            x[8] = number;
+        }
+        _ if is_diverted => {
+            x[8] = context.pc << RETURN_SHIFT | number;
+            context.pc = settings.handler;
+        }
+        _ => {
+            let begun = syscalls::begin_if_allowed(caller);
+            return after_call(caller, begun);
+        }
+    }
+    Next::Run
+}

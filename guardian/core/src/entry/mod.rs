@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! The ways into the Guardian. Registers are decoded here, and nowhere else.
+//!
+//! | A core comes from | Which is served by |
+//! | --- | --- |
+//! | The kernel's `smc` | `request`, which decodes it, and `calls` |
+//! | A sensitive thread's exception | `exceptions`, and `attest` for the Guardian's own `svc`s |
+//! | The kernel's trapped access to a register | `traps` |
+//!
+//! `switch` takes a core to a sensitive thread and back.
+
+mod attest;
+mod calls;
+mod exceptions;
+mod lockdown;
+mod power;
+mod request;
+mod switch;
+#[cfg(feature = "removable-guards")]
+mod testing;
+mod traps;
+
+use alloc::boxed::Box;
+use core::sync::atomic::AtomicU8;
+
+use blindfold_abi::policy::ListedSigner;
+use blindfold_abi::status::Status;
+use blindfold_crypto::{Random, Sealer};
+use blindfold_guards::Guard;
+
+pub use switch::Core;
+
+use crate::arch::{Reg, Syndrome, class, exception_level};
+use crate::frames::Memory;
+use crate::identity::{Device, Identity};
+use crate::image::Images;
+use crate::platform::{Cpu, Lock, MAX_CORES, Machine, Rank, Result, boxed_array};
+use crate::process::{Processes, occupy};
+use crate::tables::Trees;
+use crate::thread::{Caller, Member, State, Threads};
+use lockdown::Phase;
+use power::{Activity, Seat};
+
+/// Who finishes with an exception.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// Load the registers, and return to where `ELR_EL3` and `SPSR_EL3` say.
+    Return,
+    /// The same, but load [`Core::scrubbed`]: the kernel is entered for a sensitive thread.
+    Scrubbed,
+    /// Nothing has changed, and the rest of the firmware may handle it.
+    Firmware,
+}
+
+/// All of the Guardian's state that its cores share.
+pub struct Guardian<M> {
+    memory: Memory<M>,
+    trees: Trees,
+    processes: Processes,
+    threads: Threads,
+    device: Box<Device>,
+    phase: Lock<Phase>,
+    seats: Box<[Seat; MAX_CORES]>,
+    /// A `power::Power`.
+    power: AtomicU8,
+    /// Seeds each core's own generator.
+    random: Random,
+    has_entropy: bool,
+}
+
+impl<M: Machine> Guardian<M> {
+    /// A Guardian that waits for lockdown.
+    pub fn new(machine: M, identity: Identity) -> Self {
+        let mut random = Random::new(identity.seed.unwrap_or_default());
+        let memory = Memory::new(machine, Sealer::new(&mut random));
+        Self {
+            trees: Trees::new(),
+            processes: Processes::new(Images::new(identity.secret)),
+            threads: Threads::new(),
+            device: Box::new(Device::new(&memory, &identity)),
+            memory,
+            phase: Lock::new(Phase::Booting),
+            seats: boxed_array(Seat::default),
+            power: AtomicU8::default(),
+            random,
+            has_entropy: identity.seed.is_some(),
+        }
+    }
+
+    /// From now on, only these signers' images start. An empty list admits every signer.
+    pub fn admit_only(&mut self, signers: &'static [ListedSigner]) {
+        self.device.signers = signers;
+    }
+
+    /// Measures the firmware's code and constants, and the kernel at a physical address.
+    pub fn measure(&mut self, firmware: &[u8], kernel: u64) {
+        self.device.measure(&self.memory, firmware, kernel);
+    }
+
+    /// Makes the state of the core with a number, which that core passes to each of its entries.
+    pub fn core(&mut self, number: usize) -> Core {
+        assert!(number < MAX_CORES);
+        Core::new(number, self.random.split())
+    }
+
+    /// The machine that it runs on.
+    pub fn machine(&self) -> &M {
+        self.memory.machine()
+    }
+
+    /// The same, while no core is in the Guardian.
+    pub fn machine_mut(&mut self) -> &mut M {
+        self.memory.machine_mut()
+    }
+
+    /// Erases every secret in RAM, whatever state the Guardian and the other cores are in.
+    pub fn wipe_after_panic(&self) {
+        if Guard::PanicWipe.is_on() {
+            self.memory.cut_off_processes();
+            self.memory.wipe_all();
+        }
+    }
+
+    /// Handles a synchronous exception from the non-secure world.
+    #[inline(always)]
+    pub fn enter(&self, core: &mut Core) -> Outcome {
+        let (cpu, seat) = (self.memory.cpu(), self.seat(core));
+        seat.count_entry();
+        let is_smc = Syndrome(cpu.get(Reg::EsrEl3)).class() == class::SMC;
+        let outcome = if let Some(member) = core.running.take() {
+            // While a sensitive thread runs, only the Guardian's own vectors can execute an `smc`.
+            assert!(is_smc, "a sensitive thread trapped to EL3");
+            self.exception(core, member)
+        } else {
+            self.sit_down(core);
+            match exception_level(cpu.get(Reg::SpsrEl3)) {
+                _ if !is_smc => Outcome::Firmware,
+                2 => self.trapped_access(core),
+                _ => self.call(core),
+            }
+        };
+        seat.set(if core.running.is_some() { Activity::Sensitive } else { Activity::Kernel });
+        outcome
+    }
+
+    #[inline(always)]
+    fn seat(&self, core: &Core) -> &Seat {
+        &self.seats[core.number % MAX_CORES]
+    }
+
+    /// Acts for a thread, with its lock and its process's. A fatal failure stops the process.
+    #[inline(always)]
+    fn act<T>(&self, member: &Member, act: impl FnOnce(&mut Caller<M>) -> Result<T>) -> Result<T> {
+        let mut thread = member.thread.lock(self.memory.cpu(), Rank::Thread);
+        let mut cell = occupy(&self.memory, &member.cell);
+        let process = cell.alive().ok_or(Status::BadThread)?;
+        let mut caller = Caller {
+            memory: &self.memory,
+            threads: &self.threads,
+            handle: member.handle,
+            thread: &mut thread,
+            process,
+        };
+        act(&mut caller).inspect_err(|&failure| caller.process.stop_if_fatal(failure))
+    }
+
+    /// The same at the kernel's request, which it may not make of a thread that is running.
+    #[inline(always)]
+    fn act_for_kernel<T>(
+        &self,
+        member: &Member,
+        act: impl FnOnce(&mut Caller<M>) -> Result<T>,
+    ) -> Result<T> {
+        self.act(member, |caller| {
+            Guard::Resumable.require(caller.thread.state != State::Running, Status::BadThread)?;
+            act(caller)
+        })
+    }
+}

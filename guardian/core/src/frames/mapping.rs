@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! Counting the leaves that reach each frame. A frame with any cannot change hands.
+
+use core::sync::atomic::Ordering;
+
+use blindfold_abi::status::Status;
+use blindfold_guards::Guard;
+
+use super::record::Record;
+use super::{Entry, Frame, LINEAR_END, Memory, Use};
+use crate::arch::{Descriptor, LAST_LEVEL, USER_END};
+use crate::platform::{Machine, Result, require};
+
+/// What a sensitive process expects of a frame that it is about to reach.
+#[derive(Clone, Copy)]
+pub enum Opening {
+    /// It is the kernel's.
+    Public,
+    /// It holds these contents.
+    Read { id: u64 },
+    /// It holds these, and nobody else reaches it. From then on they have the new id.
+    Write { id: u64, new_id: u64 },
+}
+
+impl<M: Machine> Memory<M> {
+    /// Counts a leaf of the kernel's making, which may reach only its own frames and devices.
+    #[inline(always)]
+    pub fn count_in(&self, frame: Frame) -> Result {
+        let mut held = self.hold(frame);
+        let Record { usage, maps } = held.record;
+        if usage == Use::Absent {
+            let is_listed = self.machine.is_listed_device(frame.address());
+            return Ok(Guard::ListedDevice.require(is_listed, Status::BadDevice)?);
+        }
+        Guard::Mappable.require(usage.is_normal(), Status::ProtectedFrame)?;
+        held.set(usage, maps + 1);
+        Ok(())
+    }
+
+    /// The same for every frame of a leaf, or for none.
+    #[inline(always)]
+    pub fn count_all_in(&self, frames: impl Iterator<Item = Frame> + Clone) -> Result {
+        for (counted, frame) in frames.clone().enumerate() {
+            if let Err(refusal) = self.count_in(frame)
+                && (counted == 0 || Guard::EveryFrame.is_on())
+            {
+                frames.take(counted).for_each(|frame| self.count_out(frame));
+                return Err(refusal);
+            }
+        }
+        Ok(())
+    }
+
+    /// Counts a leaf of a sensitive process's, if the frame is what that expects.
+    pub fn count_in_open(&self, frame: Frame, opening: Opening) -> Result {
+        let mut held = self.hold(frame);
+        let Record { usage, maps } = held.record;
+        require(!matches!(usage, Use::Passing { .. }), Status::Again)?;
+        require(usage != Use::Absent, Status::WrongPage)?;
+        let usage = match opening {
+            Opening::Public => {
+                Guard::PublicFrame.require(usage.is_normal(), Status::WrongPage)?;
+                usage
+            }
+            Opening::Read { id } => {
+                Guard::PageId.require(usage == Use::Frozen(id), Status::WrongPage)?;
+                usage
+            }
+            Opening::Write { id, new_id } => {
+                Guard::PageId.require(usage == Use::Frozen(id), Status::WrongPage)?;
+                Guard::SoleWriter.require(maps == 0, Status::WrongPage)?;
+                Use::Dirty(new_id)
+            }
+        };
+        held.set(usage, maps + 1);
+        Ok(())
+    }
+
+    /// Undoes any of those, once the leaf has gone from its table. A sensitive one has been flushed too.
+    #[inline(always)]
+    pub fn count_out(&self, frame: Frame) {
+        let mut held = self.hold(frame);
+        let usage = match held.record.usage {
+            Use::Absent => return,
+            Use::Normal { .. } => {
+                Use::Normal { last_flush: self.flush_begun.load(Ordering::SeqCst) }
+            }
+            Use::Dirty(id) => Use::Frozen(id),
+            other => other,
+        };
+        // An entry that got past a removed guard was never counted.
+        assert!(
+            held.record.maps != 0 || cfg!(feature = "removable-guards"),
+            "a leaf was not counted"
+        );
+        held.set(usage, held.record.maps.saturating_sub(1));
+    }
+
+    /// Makes every core fetch what a frame that is open to a process holds.
+    pub fn sync_instructions(&self, frame: Frame) {
+        if self.machine.is_ram(frame.address()) {
+            self.machine.sync_instructions(frame.address());
+        }
+    }
+
+    /// The frame that belongs at an address of the linear map.
+    pub(super) fn linear_frame(&self, address: u64) -> Frame {
+        Frame::holding((address | !(USER_END - 1)).wrapping_sub(self.layout().linear_offset))
+    }
+
+    /// The kernel may change how the linear map shows its own frames, and nothing else there.
+    pub fn edit_linear(&self, entry: Entry, new: Descriptor) -> Result {
+        let address = entry.range().start;
+        require(address < LINEAR_END && entry.level() == LAST_LEVEL, Status::PinnedEntry)?;
+        let frame = self.linear_frame(address);
+        let held = self.hold(frame);
+        Guard::LinearProtected.require(held.record.usage.is_normal(), Status::ProtectedFrame)?;
+        if new.contains(Descriptor::VALID) {
+            let keeps_frame = Frame::within(new.reach(LAST_LEVEL)).eq([frame]);
+            Guard::LinearFixed.require(keeps_frame, Status::PinnedEntry)?;
+            Guard::NotForEl0.require(new.is_for_kernel_only(), Status::BadEntry)?;
+        }
+        entry.store(self, new);
+        Ok(())
+    }
+}

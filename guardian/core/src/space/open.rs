@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! Opening an entry: the one way for a process to reach a frame (I4 and I5).
+
+use blindfold_abi::PAGE_SIZE;
+use blindfold_abi::status::Status;
+use blindfold_guards::Guard;
+
+use super::ledger::UNTOUCHED;
+use super::{Backing, Region, Space};
+use crate::arch::{Access, Descriptor, LAST_LEVEL, USER_END, untagged};
+use crate::frames::{Entry, Frame, Memory, Opening, Phys, ZEROS};
+use crate::platform::{Budget, Failure, Machine, Result, require};
+
+/// What it takes to look at a page of a block, to fill it with zeros, and to decrypt it.
+const LOOK_COST: u64 = 100;
+const ZERO_COST: u64 = 1_000;
+const DECRYPT_COST: u64 = 50_000;
+
+/// One page of an entry that is being opened.
+struct Page {
+    address: u64,
+    frame: Frame,
+    region: Region,
+    is_written: bool,
+}
+
+impl Page {
+    fn new(entry: Entry, address: u64, region: Region, is_written: bool) -> Self {
+        Self { address, frame: entry.frame_for(address), region, is_written }
+    }
+}
+
+impl Space {
+    /// Where an access goes, as it would for the process itself.
+    #[inline(always)]
+    pub fn reach(
+        &mut self,
+        memory: &Memory<impl Machine>,
+        address: u64,
+        access: Access,
+    ) -> Result<Phys> {
+        let address = untagged(address);
+        match self.open_place(memory, address, access) {
+            Some(place) => Ok(place),
+            None => self.open(memory, address, access),
+        }
+    }
+
+    /// The same, if its entry is open already.
+    #[inline(always)]
+    pub fn open_place(
+        &self,
+        memory: &Memory<impl Machine>,
+        address: u64,
+        access: Access,
+    ) -> Option<Phys> {
+        self.tree.walk(memory, address).place_for(address, access).filter(|_| address < USER_END)
+    }
+
+    fn region(&self, address: u64, access: Access) -> Result<Region> {
+        require(!self.is_changing(address), Status::Busy)?;
+        let found = self.regions.find(address).ok_or(Failure::new(Status::Unmapped, address))?;
+        require(found.region.allows(access), Failure::new(Status::Forbidden, address))?;
+        Ok(found.region)
+    }
+
+    #[inline(never)]
+    fn open(
+        &mut self,
+        memory: &Memory<impl Machine>,
+        address: u64,
+        access: Access,
+    ) -> Result<Phys> {
+        require(address < USER_END, Failure::new(Status::Unmapped, address))?;
+        require(!self.is_settling(), Status::Busy)?;
+        let region = self.region(address, access)?;
+        let entry = self.tree.walk(memory, address);
+        let may_write = entry.descriptor().allows(Access::Write);
+        let is_usable =
+            entry.is_leaf() && !entry.is_open() && (may_write || access != Access::Write);
+        let need = if access == Access::Write { Status::NeedWrite } else { Status::NeedRead };
+        require(is_usable, Failure::new(need, address))?;
+
+        let is_written = may_write && region.allows(Access::Write);
+        if entry.is_block() {
+            // The kernel chose the rest of a block, so no page of it is the program's mistake.
+            self.admit_block(memory, entry, region, is_written).map_err(|failure| {
+                if Guard::BlockBlame.is_on() {
+                    failure.blame_kernel(Status::WrongPage)
+                } else {
+                    failure
+                }
+            })?;
+        } else {
+            let page = Page::new(entry, entry.range().start, region, is_written);
+            self.fill(memory, &page, &mut Budget::step())?;
+            self.admit(memory, &page)?;
+        }
+
+        let mut opened = Descriptor::USER_PAGE | (entry.descriptor() & Descriptor::LINUX_BITS);
+        opened.set(Descriptor::NOT_BLOCK, !entry.is_block());
+        opened.set(Descriptor::USER_NO_EXECUTE, !region.allows(Access::Execute));
+        opened.set(Descriptor::READ_ONLY, !is_written);
+        if may_write {
+            // Linux counts a writable entry as dirty, and must go on doing so.
+            opened |= Descriptor::LINUX_DIRTY;
+        }
+        let opened = entry.store(memory, opened.at(entry.frame_for(entry.range().start).address()));
+        Ok(opened.place_for(address, access).expect("it has been opened for that"))
+    }
+
+    /// Admits every page of a block, or none. Filling them may take several steps.
+    #[cold]
+    fn admit_block(
+        &mut self,
+        memory: &Memory<impl Machine>,
+        block: Entry,
+        like: Region,
+        is_written: bool,
+    ) -> Result {
+        require(block.level() == LAST_LEVEL - 1, Status::WrongPage)?;
+        // A block may reach into memory that another thread is about to get.
+        self.check_steady()?;
+        let addresses = block.range().step_by(PAGE_SIZE as usize);
+        let budget = &mut Budget::step();
+        for address in addresses.clone() {
+            budget.spend(LOOK_COST)?;
+            let region = self.region(address, Access::Read)?;
+            let is_alike = region.protection == like.protection
+                && region.allows(Access::Execute) == like.allows(Access::Execute);
+            require(is_alike, Status::WrongPage)?;
+            self.fill(memory, &Page::new(block, address, region, is_written), budget)?;
+        }
+        // Admitting them has a step of its own, unless this one has filled nothing.
+        budget.spend(Budget::STEP - addresses.clone().count() as u64 * LOOK_COST)?;
+        for (admitted, address) in addresses.clone().enumerate() {
+            let region = self.region(address, Access::Read)?;
+            if let Err(failure) = self.admit(memory, &Page::new(block, address, region, is_written))
+            {
+                addresses
+                    .take(admitted)
+                    .for_each(|address| memory.count_out(block.frame_for(address)));
+                return Err(failure);
+            }
+        }
+        Ok(())
+    }
+
+    /// The id that a page has until it is written. A page of the kernel's has none.
+    fn first_id(&self, page: &Page) -> Result<Option<u64>> {
+        match page.region.backing {
+            Backing::Anonymous => Ok(Some(ZEROS)),
+            Backing::Image { origin } => {
+                let id = self.image.page_id(page.address.wrapping_sub(origin) / PAGE_SIZE);
+                id.map(Some).ok_or(Failure::new(Status::Forbidden, page.address))
+            }
+            Backing::File | Backing::Shared { .. } => Ok(None),
+        }
+    }
+
+    /// On the first touch of a private page, hides its frame and puts there what belongs.
+    fn fill(&mut self, memory: &Memory<impl Machine>, page: &Page, budget: &mut Budget) -> Result {
+        let stays_public = page.region.backing.is_shared()
+            || page.region.backing == Backing::File && !page.is_written;
+        if stays_public || !memory.usage(page.frame).is_normal() {
+            return Ok(());
+        }
+        let recorded = self.ledger.get(memory, page.address)?;
+        if !Guard::FirstTouch.passes(recorded == UNTOUCHED) {
+            return Ok(());
+        }
+        let first_id = self.first_id(page)?;
+        let filled = match (page.region.backing, first_id) {
+            (Backing::Image { origin }, _) => {
+                budget.spend(DECRYPT_COST)?;
+                self.image.open_page(
+                    memory,
+                    page.address.wrapping_sub(origin) / PAGE_SIZE,
+                    page.frame,
+                )
+            }
+            (_, Some(zeros)) => {
+                budget.spend(ZERO_COST)?;
+                memory.fill_clear(
+                    page.frame,
+                    if recorded == UNTOUCHED { zeros } else { recorded },
+                    |frame| {
+                        if Guard::ZeroFill.is_on() {
+                            memory.zero(frame.start(), PAGE_SIZE);
+                        }
+                        Ok(())
+                    },
+                )
+            }
+            // A page of a file becomes the process's own as the kernel has left it.
+            (_, None) => {
+                budget.spend(ZERO_COST)?;
+                let (slot, id) = (self.ledger.slot(memory, page.address)?, memory.fresh_id());
+                memory.fill_clear(page.frame, id, |_| Ok(())).map(|()| memory.write(slot, id))
+            }
+        };
+        // A frame that could not be hidden is judged as any other. A process that shares it since
+        // a fork may just have filled it.
+        filled.or_else(|failure| match failure.status {
+            Status::ProtectedFrame | Status::FrameInUse => Ok(()),
+            _ => Err(failure),
+        })
+    }
+
+    /// Counts a page's frame in, if it holds what the process expects there. For writing, the frame
+    /// and the ledger get a new id, so that every copy made so far is out of date.
+    fn admit(&mut self, memory: &Memory<impl Machine>, page: &Page) -> Result {
+        let id = match self.ledger.get(memory, page.address)? {
+            _ if page.region.backing.is_shared() => None,
+            UNTOUCHED => self.first_id(page)?,
+            recorded => Some(recorded),
+        };
+        match id {
+            Some(id) if page.is_written => {
+                let (slot, new_id) = (self.ledger.slot(memory, page.address)?, memory.fresh_id());
+                memory.count_in_open(page.frame, Opening::Write { id, new_id })?;
+                memory.write(slot, new_id);
+            }
+            Some(id) => memory.count_in_open(page.frame, Opening::Read { id })?,
+            None => {
+                require(page.region.backing.is_shared() || !page.is_written, Status::WrongPage)?;
+                memory.count_in_open(page.frame, Opening::Public)?;
+            }
+        }
+        if page.region.allows(Access::Execute) {
+            memory.sync_instructions(page.frame);
+        }
+        if page.region.grows_down {
+            self.regions.grow_to(page.address);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! The trees of the kernel and of its ordinary processes, and which core has which loaded.
+
+use alloc::boxed::Box;
+use core::sync::atomic::{AtomicU64, Ordering};
+
+use blindfold_abi::status::Status;
+use blindfold_guards::Guard;
+
+use super::Store;
+use super::link::{WHOLE, link_tree, unlink_tree};
+use crate::arch::Descriptor;
+use crate::frames::{Frame, Memory, Owner};
+use crate::platform::{
+    Cpu, Flush, Lock, Locked, MAX_CORES, Machine, Rank, Result, boxed_array, spread,
+};
+
+/// Ordinary processes share this many locks.
+const LOCKS: usize = 64;
+
+/// Gives a value a cache line of its own.
+#[derive(Default)]
+#[repr(align(64))]
+struct Apart<T>(T);
+
+pub struct Trees {
+    kernel: Lock<()>,
+    ordinary: Box<[Apart<Lock<()>>; LOCKS]>,
+    /// The address of the ordinary root that each core has loaded, or 0.
+    loaded: [Apart<AtomicU64>; MAX_CORES],
+}
+
+impl Trees {
+    pub fn new() -> Self {
+        Self {
+            kernel: Lock::default(),
+            ordinary: boxed_array(Apart::default),
+            loaded: Default::default(),
+        }
+    }
+
+    #[inline(always)]
+    fn lock<'a, C: Cpu>(&'a self, cpu: &'a C, root: Frame) -> Option<Locked<'a, (), C>> {
+        let lock = &self.ordinary[spread(root.address(), LOCKS)].0;
+        Guard::TreeLock.is_on().then(|| lock.lock(cpu, Rank::Tree))
+    }
+
+    /// Changes an entry of an ordinary process's, and returns what it was.
+    #[inline(always)]
+    pub fn store(
+        &self,
+        memory: &Memory<impl Machine>,
+        root: Frame,
+        store: Store,
+    ) -> Result<Descriptor> {
+        let (owner, _tree) = (Owner::Ordinary(root), self.lock(memory.cpu(), root));
+        let old = store.entry(memory, owner)?;
+        if store.applies_to(old) {
+            let frontier = memory.frontier(owner, root).unwrap_or(WHOLE);
+            store.apply(memory, owner, frontier, old, |what| memory.flush(what))?;
+        }
+        Ok(old.descriptor())
+    }
+
+    /// The same, for one of the kernel's.
+    #[inline(never)]
+    pub fn store_kernel(&self, memory: &Memory<impl Machine>, store: Store) -> Result<Descriptor> {
+        let _tree = self.kernel.lock(memory.cpu(), Rank::KernelTree);
+        let old = store.entry(memory, Owner::Kernel)?;
+        if store.applies_to(old) {
+            store.apply(memory, Owner::Kernel, WHOLE, old, |what| memory.flush(what))?;
+        }
+        Ok(old.descriptor())
+    }
+
+    /// Has a core switch to an ordinary root, whose tree is taken over first if it is new.
+    #[inline(always)]
+    pub fn load(
+        &self,
+        memory: &Memory<impl Machine>,
+        core: usize,
+        root: Frame,
+        switch: impl FnOnce(),
+    ) -> Result {
+        let (owner, _tree) = (Owner::Ordinary(root), self.lock(memory.cpu(), root));
+        let is_whole = memory.frontier(owner, root) == Some(WHOLE);
+        if !is_whole && (Guard::OrdinaryRoot.is_on() || memory.usage(root).is_normal()) {
+            link_tree(memory, owner, root)?;
+        }
+        switch();
+        self.loaded[core].0.store(root.address(), Ordering::Release);
+        Ok(())
+    }
+
+    /// Notes that a core has switched to a root that is not an ordinary one.
+    #[inline(always)]
+    pub fn note_unloaded(&self, core: usize) {
+        self.loaded[core].0.store(0, Ordering::Release);
+    }
+
+    #[inline(always)]
+    pub fn loaded(&self, core: usize) -> Option<Frame> {
+        let address = self.loaded[core].0.load(Ordering::Acquire);
+        (address != 0).then(|| Frame::holding(address))
+    }
+
+    /// Takes a step toward giving back an ordinary tree, if this is the root of one.
+    pub fn free(&self, memory: &Memory<impl Machine>, root: Frame) -> Result {
+        let (owner, _tree) = (Owner::Ordinary(root), self.lock(memory.cpu(), root));
+        if memory.frontier(owner, root) == Some(WHOLE) {
+            let is_unloaded = (0..MAX_CORES).all(|core| self.loaded(core) != Some(root));
+            Guard::RootUnloaded.require(is_unloaded, Status::Busy)?;
+            memory.flush(Flush::All);
+        }
+        unlink_tree(memory, owner, root)
+    }
+}

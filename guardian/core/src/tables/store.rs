@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! `g_set_pt`: the kernel's only way to change a table that is in use.
+
+use blindfold_abi::PAGE_SIZE;
+use blindfold_abi::call::SECURE_VECTOR;
+use blindfold_abi::status::Status;
+use blindfold_guards::Guard;
+
+use super::leaf;
+use super::link::{Linker, WHOLE, position};
+use crate::arch::{Descriptor, USER_END};
+use crate::frames::{Entry, Frame, LINEAR_END, Memory, Owner, Use};
+use crate::platform::{Flush, Machine, Result, require};
+
+/// The kernel's request.
+#[derive(Clone, Copy)]
+pub struct Store {
+    /// The physical address of the entry.
+    pub slot: u64,
+    pub new: Descriptor,
+    /// Nothing is stored unless the entry has this value.
+    pub expected: Option<Descriptor>,
+}
+
+impl Store {
+    /// Whose table the entry is in, and so which lock to take.
+    #[inline(always)]
+    pub fn owner(&self, memory: &Memory<impl Machine>) -> Result<Owner> {
+        Guard::AlignedSlot.require(self.slot.is_multiple_of(8), Status::BadArgument)?;
+        let frame = Frame::holding(self.slot);
+        match memory.usage(frame) {
+            Use::Root { owner, .. } | Use::Table { owner, .. } => Ok(owner),
+            Use::Normal { .. } => Err(Status::NotATable.into()),
+            _ if Guard::EntryInTable.is_on() => Err(Status::ProtectedFrame.into()),
+            _ => Ok(Owner::Ordinary(frame)),
+        }
+    }
+
+    /// Reads the entry, once that lock is held.
+    #[inline(always)]
+    pub fn entry(&self, memory: &Memory<impl Machine>, owner: Owner) -> Result<Entry> {
+        let table = memory.table_of(owner, Frame::holding(self.slot))?;
+        Ok(table.entry(memory, self.slot % PAGE_SIZE / 8))
+    }
+
+    pub fn applies_to(&self, old: Entry) -> bool {
+        self.expected.is_none_or(|expected| expected == old.descriptor())
+    }
+
+    /// Replaces the entry, in a tree that has been checked up to a frontier. An ordinary leaf needs
+    /// no flush: one comes if its frame is ever taken.
+    #[inline(always)]
+    pub(super) fn apply(
+        &self,
+        memory: &Memory<impl Machine>,
+        owner: Owner,
+        frontier: u64,
+        old: Entry,
+        flush: impl FnOnce(Flush),
+    ) -> Result {
+        let (address, level) = (old.range().start, old.level());
+        if owner == Owner::Kernel {
+            Guard::PinnedVector.require(address < SECURE_VECTOR % USER_END, Status::PinnedEntry)?;
+            if address < LINEAR_END {
+                return memory.edit_linear(old, self.new);
+            }
+        }
+        if !Guard::AlignedSlot.is_on() && !self.slot.is_multiple_of(8) {
+            old.store_across(memory, self.slot % 8, self.new);
+            return Ok(());
+        }
+        let keeps_target = old.descriptor().contains(Descriptor::VALID)
+            && old.descriptor().target() == self.new.target();
+        // No core uses a tree that is not whole, and the entry will be checked before one does.
+        if position(old) >= frontier || keeps_target && !Guard::Recheck.is_on() {
+            old.store(memory, self.new);
+            return Ok(());
+        }
+        require(old.range().end <= frontier, Status::Again)?;
+
+        let is_link = old.table().is_some();
+        if is_link {
+            Linker::new(memory, owner, WHOLE).check_branch(old)?;
+        }
+        let admitted = match self.new {
+            link if link.is_link(level) => Linker::new(memory, owner, 0).admit_branch(old, link)?,
+            leaf if leaf.is_leaf(level) => leaf::admit(memory, owner, level, leaf)?,
+            invalid => invalid,
+        };
+        old.store(memory, admitted);
+        if is_link {
+            flush(Flush::All);
+            Linker::new(memory, owner, WHOLE).forget_branch(old);
+        } else if old.is_leaf() {
+            if old.is_open() && matches!(owner, Owner::Sensitive(_)) {
+                flush(Flush::Page(address));
+            }
+            leaf::forget(memory, owner, old);
+        }
+        Ok(())
+    }
+}
