@@ -19,7 +19,7 @@
 .endm
 
 // Every synchronous exception from a lower level. SP_EL3 points at TF-A's context for this core.
-// Below that lie two spare words, the core's number, where to save its registers, and its stack.
+// Below that lie two spare words, the address of its Core, where to save its registers, and its stack.
 .section .text.blindfold_vector, "ax"
 .global blindfold_vector
 blindfold_vector:
@@ -34,7 +34,7 @@ blindfold_vector:
 	stp	x2, x3, [x0], #256
 	each_vector st1, x0
 	mov	x0, sp
-	adr	x2, GUARDIAN
+	adrp	x2, GUARDIAN
 	b	guardian_enter
 
 // x0 and x1 lead to the core's scrubbed registers and its own, x2 is the Outcome, and x3 the stack.
@@ -58,22 +58,17 @@ guardian_exit:
 	dsb	nsh			// No speculation past it.
 	isb
 
-// void blindfold_start(layout, secret, seed, stack_top, firmware, its length, kernel)
+// void blindfold_start(boot, stack_top)
 // Wipes the stack, which has held the seed, and the SIMD registers, which TF-A would leave to the kernel.
 .section .text.blindfold_start, "ax"
 .global blindfold_start
 blindfold_start:
-	mov	x7, sp
-	mov	sp, x3
-	stp	x7, x30, [sp, #-16]!
-	stp	x6, xzr, [sp, #-16]!	// extension
-	stp	x4, x5, [sp, #-16]!	// extension
+	mov	x2, sp
+	mov	sp, x1
+	stp	x2, x30, [sp, #-16]!
 	bl	guardian_start
-	ldp	x0, x1, [sp], #16	// extension
-	ldr	x2, [sp], #16		// extension
-	bl	guardian_measure	// extension
-	mov	x2, #28 << 10
-	sub	x0, sp, #28 << 10
+	mov	x2, #(32 << 10) - 16	// The rest of BLINDFOLD_STACK_SIZE
+	sub	x0, sp, x2
 	mov	x1, #0
 	bl	guardian_fill
 	each_vector ld1, x0

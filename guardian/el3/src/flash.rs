@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! The counters' two sectors of secure NOR flash: a pair of 16-bit chips with Intel's commands.
-// extension: begin
 
-use crate::{hardware::Hardware, platform::COUNTER_SECTORS};
 use blindfold_core::{Flash, Slot};
+
+use crate::hardware::Hardware;
+use crate::platform::COUNTER_SECTORS;
 
 const SECTOR_SIZE: usize = 256 << 10;
 
@@ -54,12 +55,12 @@ impl Flash for Hardware {
         core::array::from_fn(|word| Word::at(bank, index, word).read())
     }
 
-    fn program(&mut self, bank: usize, index: usize, slot: &Slot) {
+    fn program(&self, bank: usize, index: usize, slot: &Slot) {
         (0..).zip(slot).for_each(|(word, &bits)| Word::at(bank, index, word).run(PROGRAM, bits));
         Word::at(bank, 0, 0).send([CLEAR_STATUS, READ_ARRAY]);
     }
 
-    fn erase(&mut self, bank: usize) {
+    fn erase(&self, bank: usize) {
         Word::at(bank, 0, 0).run(ERASE, CONFIRM);
         Word::at(bank, 0, 0).send([CLEAR_STATUS, READ_ARRAY]);
     }

@@ -4,12 +4,19 @@
 #![cfg(target_os = "none")]
 #![no_std]
 
+extern crate alloc;
+
+mod allocator;
+mod cpu;
 mod entry;
-mod flash; // extension
+mod flash;
 mod hardware;
 mod heap;
+#[cfg(feature = "removable-guards")]
+mod overflow;
 mod panic;
 #[cfg_attr(feature = "qemu", path = "platform/qemu.rs")]
 #[cfg_attr(feature = "rpi4", path = "platform/rpi4.rs")]
 mod platform;
-mod signers; // extension
+mod ram;
+mod signers;

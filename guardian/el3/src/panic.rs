@@ -1,18 +1,16 @@
 // SPDX-License-Identifier: BSD-3-Clause
-//! A panic is a fault in the Guardian: say where, and stop the machine.
+//! A panic is a fault in the Guardian: BL31 wipes RAM, says where, and stops the machine.
 
-use core::ffi::{c_char, c_int};
+use core::ffi::c_char;
 
-// SAFETY: TF-A defines both with these types, and halting has no precondition.
 unsafe extern "C" {
-    fn printf(format: *const c_char, ...) -> c_int;
-    safe fn psci_system_off() -> !;
+    /// In `fault.S`.
+    fn blindfold_panic(file: *const c_char, line: u32) -> !;
 }
 
 #[panic_handler]
 fn panic(info: &core::panic::PanicInfo) -> ! {
     let (file, line) = info.location().map_or((c"?", 0), |at| (at.file_as_c_str(), at.line()));
-    // SAFETY: the arguments are what the format says, and both strings end in a NUL.
-    unsafe { printf(c"Guardian panicked at %s:%u\n".as_ptr(), file.as_ptr(), line) };
-    psci_system_off()
+    // SAFETY: the name ends in a NUL, and is among the firmware's constants.
+    unsafe { blindfold_panic(file.as_ptr(), line) }
 }

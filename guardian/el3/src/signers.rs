@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! The owner's list of signers, which `signers.S` puts in BL31.
-// extension: begin
 
 use blindfold_abi::policy::ListedSigner;
 

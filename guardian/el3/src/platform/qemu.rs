@@ -20,4 +20,4 @@ pub const DEVICES: &[Range<u64>] = &[
 ];
 
 /// The two sectors of secure flash that hold the counters, far behind the firmware.
-pub const COUNTER_SECTORS: &[usize] = &[0x03e0_0000, 0x03e4_0000]; // extension
+pub const COUNTER_SECTORS: &[usize] = &[0x03e0_0000, 0x03e4_0000];

@@ -23,4 +23,4 @@ pub const DEVICES: &[Range<u64>] = &[
 ];
 
 /// The board has no storage that the kernel cannot roll back.
-pub const COUNTER_SECTORS: &[usize] = &[]; // extension
+pub const COUNTER_SECTORS: &[usize] = &[];

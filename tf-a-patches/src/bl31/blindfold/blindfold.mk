@@ -6,7 +6,7 @@ ifneq (${SPD},none)
         $(error The Guardian takes every lower level to be non-secure, so SPD must be none)
 endif
 
-BL31_SOURCES	+=	bl31/blindfold/secret.S bl31/blindfold/setup.c bl31/blindfold/signers.S
+BL31_SOURCES	+=	$(addprefix bl31/blindfold/,fault.S halt.c secret.S setup.c signers.S)
 BL31_LIBS	+=	${BLINDFOLD_OBJECT}
 BL31_CPPFLAGS	+=	-DBLINDFOLD_SECRET='"${BLINDFOLD_SECRET}"'
 BL31_CPPFLAGS	+=	-DBLINDFOLD_SIGNERS='"${BLINDFOLD_SIGNERS}"'

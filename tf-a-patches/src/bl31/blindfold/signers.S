@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The owner's list of signers, from the file that the build names. It may be empty. */
-/* extension: begin */
 
 	.section .rodata.blindfold_signers, "a"
 	.balign	8

@@ -19,8 +19,6 @@ struct blindfold_layout {
 	struct blindfold_span ram[4];
 	/* The part of it that devices can reach. */
 	struct blindfold_span dma_window;
-	/* The Guardian's own. It starts as 0. */
-	uint64_t room_until;
 };
 
 /* Starts the Guardian. Without a seed, it refuses sensitive processes. */
@@ -28,6 +26,9 @@ void blindfold_setup(const struct blindfold_layout *layout, const uint8_t *seed)
 
 /* A core's non-secure context. */
 void *blindfold_context(unsigned int core);
+
+/* Makes every other core fault as soon as it is in the Guardian. */
+void blindfold_bar_other_cores(void);
 
 /* The platform's: calls blindfold_setup(), just before the first entry to Linux. */
 void plat_blindfold_setup(void);
