@@ -2,22 +2,24 @@
 //! Sets of system calls: from names and groups, from a learning run, and in the owner's list.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::{self, BufRead, Read};
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use blindfold_abi::policy::{Calls, ListedSigner, UNDENIABLE, contains};
+use encoding_rs_io::DecodeReaderBytes;
 
 pub use crate::groups::{GROUPS, Group};
 use crate::keys::{self, Kind};
-use crate::{Error, Result};
+use crate::{Error, Result, text};
 
 /// The most keys in the owner's list.
 pub const MAX_SIGNERS: usize = 64;
 
 /// How many calls a set has room for.
 const NUMBERS: u64 = 8 * size_of::<Calls>() as u64;
-const MAX_LIST_SIZE: u64 = 1 << 20;
+
+/// The most bytes in a line of a log. The kernel's own have at most 1 KiB.
+const MAX_LINE: usize = 1 << 20;
 
 /// What precedes a call's number in the kernel's log.
 const LOGGED: &str = "] uses system call ";
@@ -85,23 +87,52 @@ fn logged_call(message: &str) -> Option<u64> {
     digits.parse().ok().filter(|&number| number < NUMBERS)
 }
 
-/// The calls that learning runs have left in a kernel's log, by name.
-pub fn learned(log: impl BufRead) -> io::Result<BTreeSet<String>> {
-    let mut names = BTreeSet::new();
-    for bytes in log.split(b'\n') {
+/// The calls that learning runs have left in a kernel's log, by name. `source` names the log.
+pub fn learned(log: impl Read, source: &Path) -> Result<BTreeSet<String>> {
+    let mut log = BufReader::new(DecodeReaderBytes::new(log));
+    let (mut names, mut bytes) = (BTreeSet::new(), Vec::new());
+    loop {
+        bytes.clear();
+        let length = log.by_ref().take(MAX_LINE as u64 + 1).read_until(b'\n', &mut bytes);
+        match length.map_err(Error::reading(source))? {
+            0 => return Ok(names),
+            1..=MAX_LINE => {}
+            _ => {
+                return Err(Error::file(source, "has a line over 1 MiB", "pass what dmesg prints"));
+            }
+        }
         // A copy from a terminal may have other line ends and spaces, or run messages together.
-        for line in String::from_utf8_lossy(&bytes?).split('\r') {
+        for line in String::from_utf8_lossy(&bytes).split('\r') {
             let line = Vec::from_iter(line.split_whitespace()).join(" ");
             names.extend(line.split("blindfold: ").skip(1).filter_map(logged_call).map(name));
         }
     }
-    Ok(names)
+}
+
+/// Splits a line of the owner's list into the name of a file and what follows, less any comment.
+///
+/// The name may have spaces. In quotes it ends with them, and otherwise with the last word that
+/// has a dot or a slash, as no call or group does.
+fn split_entry(line: &str) -> (&str, &str) {
+    let word_end = |from| line[from..].find(char::is_whitespace).map_or(line.len(), |at| from + at);
+    let starts_word = |at| line[..at].chars().next_back().is_none_or(char::is_whitespace);
+    let comment = |from| line.match_indices('#').find(|&(at, _)| at >= from && starts_word(at));
+    let end = |from| comment(from).map_or(line.len(), |(at, _)| at);
+    let quoted = ['"', '\''].iter().find_map(|&quote| line.strip_prefix(quote)?.split_once(quote));
+    let (name, rest) = match quoted {
+        Some((name, rest)) => (name, line.len() - rest.len()),
+        None => {
+            let rest = word_end(line[..end(0)].rfind(['.', '/']).unwrap_or(0));
+            (&line[..rest], rest)
+        }
+    };
+    (name, &line[rest..end(rest)])
 }
 
 /// Adds the keys in one line of the list at `path`.
 fn add_signers(signers: &mut Vec<ListedSigner>, path: &Path, line: &str) -> Result<()> {
-    let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
-    let Some(file) = words.next().map(|file| path.with_file_name(file)) else { return Ok(()) };
+    let (file, calls) = split_entry(line);
+    let (file, words) = (path.with_file_name(file), calls.split_whitespace());
     let (denied, allowed): (Vec<_>, Vec<_>) =
         words.flat_map(|word| word.split_terminator(',')).partition(|word| word.starts_with('-'));
     let ceiling = select(&allowed, &Vec::from_iter(denied.iter().map(|word| &word[1..])))?;
@@ -117,15 +148,17 @@ fn add_signers(signers: &mut Vec<ListedSigner>, path: &Path, line: &str) -> Resu
 /// Reads the owner's list. A line has a key's file, and then its ceiling, if it has one: calls and
 /// groups to allow, and with a leading `-` those to deny.
 pub fn read_signers(path: &Path) -> Result<Vec<ListedSigner>> {
-    if fs::metadata(path).map_err(Error::reading(path))?.len() > MAX_LIST_SIZE {
+    let bytes = text::read_start(path)?;
+    if bytes.len() > text::MAX_SIZE {
         return Err(Error::file(path, "is over 1 MiB", "name the list of signers"));
     }
-    let mut text = String::new();
-    (File::open(path).and_then(|file| file.take(MAX_LIST_SIZE).read_to_string(&mut text)))
-        .map_err(Error::reading(path))?;
+    let list = text::decode(&bytes);
+    if list.contains('\0') {
+        return Err(Error::file(path, "has NUL bytes, so it is not text", "save it as UTF-8"));
+    }
     let mut signers = Vec::new();
-    let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
-    for (number, line) in (1..).zip(lines) {
+    let is_entry = |line: &str| !line.is_empty() && !line.starts_with('#');
+    for (number, line) in text::lines(&list).filter(|(_, line)| is_entry(line)) {
         add_signers(&mut signers, path, line).map_err(|error| error.in_line(path, number))?;
     }
     // The Guardian takes an empty list for none, and would admit everyone.

@@ -2,7 +2,7 @@
 //! Keys in PEM files, as OpenSSL reads and writes them (RFC 8410).
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
@@ -13,14 +13,14 @@ use pkcs8::der::{Decode, Encode};
 use pkcs8::{AlgorithmIdentifierRef, ObjectIdentifier, PrivateKeyInfo, SubjectPublicKeyInfoRef};
 use zeroize::Zeroizing;
 
-use crate::{Error, Result};
+use crate::armor::{self, Damaged};
+use crate::{Error, Result, output, text};
 
 /// The public half of a key of either kind.
 pub type PublicKey = [u8; 32];
 
 type Secret = Zeroizing<[u8; 32]>;
 
-const MAX_FILE_SIZE: u64 = 1 << 20;
 const PRIVATE_LABEL: &str = "PRIVATE KEY";
 const PUBLIC_LABEL: &str = "PUBLIC KEY";
 
@@ -78,73 +78,68 @@ struct Key {
 
 /// The signer whose private key is in the file at `path`.
 pub fn read_signer(path: &Path) -> Result<Signer> {
-    let keys = read(path, Kind::Signer)?;
-    let mut secrets = keys.iter().filter_map(|key| key.secret.as_ref());
-    let secret = secrets.next().ok_or_else(|| {
-        Error::file(path, "holds only a public key", "sign with the signer's private key")
-    })?;
-    if secrets.any(|other| other != secret) {
-        return Err(Error::file(path, "holds several private keys", "keep only the signer's"));
-    }
-    Ok(Signer::new(secret))
+    read_secret(path, Kind::Signer).map(|secret| Signer::new(&secret))
 }
 
-/// The public halves of the keys of one kind, public or private, in the file at `path`.
+/// The public halves of the keys, public or private, in the file at `path`. All are of one kind.
 pub fn read_public(path: &Path, kind: Kind) -> Result<Vec<PublicKey>> {
     Ok(read(path, kind)?.iter().map(|key| key.public).collect())
 }
 
-/// At least one key.
-fn read(path: &Path, kind: Kind) -> Result<Vec<Key>> {
-    let fault = |fault: &str| Error::file(path, fault, kind.remedy());
-    let mut bytes = Zeroizing::new(Vec::with_capacity(MAX_FILE_SIZE as usize + 1));
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes))
-        .map_err(Error::reading(path))?;
-    if bytes.len() as u64 > MAX_FILE_SIZE {
-        return Err(fault("is over 1 MiB, too large for a key"));
+/// The one private key in the file at `path`.
+fn read_secret(path: &Path, kind: Kind) -> Result<Secret> {
+    let mut secrets = read(path, kind)?.into_iter().filter_map(|key| key.secret);
+    let secret = secrets.next().ok_or_else(|| {
+        let remedy = format_args!("give the private half of {}", kind.description());
+        Error::file(path, "holds only a public key", remedy)
+    })?;
+    if secrets.any(|other| other != secret) {
+        return Err(Error::file(path, "holds several private keys", "keep only one"));
     }
-    let text = Zeroizing::new(decode_text(&bytes));
-    let blocks = pem::parse_many(&*text).map_err(|_| fault("holds damaged PEM"))?;
-    if blocks.is_empty() && text.contains("-----BEGIN") {
-        return Err(fault("holds damaged PEM"));
-    }
-
-    let mut keys = Vec::new();
-    let mut other = Error::file(path, "holds no PEM key", kind.remedy());
-    for block in blocks {
-        let label = block.tag().to_owned();
-        let der = Zeroizing::new(block.into_contents());
-        match label.as_str() {
-            PRIVATE_LABEL | PUBLIC_LABEL => match parse(&der, label == PRIVATE_LABEL) {
-                Ok(Some((found, key))) if found.oid() == kind.oid() => keys.push(key),
-                Ok(Some((found, _))) => other = fault(&format!("is {}", found.description())),
-                Ok(None) => other = fault("is a key of another algorithm"),
-                Err(_) => return Err(fault("holds a damaged key")),
-            },
-            "ENCRYPTED PRIVATE KEY" => {
-                let remedy = "pass it decrypted, as in `--key <(openssl pkey -in FILE)`";
-                other = Error::file(path, "is encrypted with a passphrase", remedy);
-            }
-            _ => other = fault(&format!("holds a block of type {label}")),
-        }
-    }
-    if keys.is_empty() { Err(other) } else { Ok(keys) }
+    Ok(secret)
 }
 
-/// Reads UTF-8, or UTF-16 after its byte-order mark, and drops the space around each line.
-fn decode_text(bytes: &[u8]) -> String {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units = char::decode_utf16(bytes.as_chunks().0.iter().copied().map(unit));
-        units.map(|unit| unit.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
-    };
-    let text: Zeroizing<String> = Zeroizing::new(match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes).into_owned(),
-    });
-    let lines = text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty());
-    lines.collect::<Vec<_>>().join("\n")
+/// Every key in the file, and at least one.
+fn read(path: &Path, kind: Kind) -> Result<Vec<Key>> {
+    let bytes = text::read_start(path)?;
+    if bytes.len() > text::MAX_SIZE {
+        return Err(Error::file(path, "is over 1 MiB, too large for a key", kind.remedy()));
+    }
+    let blocks = armor::blocks(&text::decode(&bytes)).map_err(|Damaged(line)| {
+        let remedy = "copy the key again, or start its lines with # to leave it out";
+        Error::new("the PEM block is damaged", remedy).in_line(path, line)
+    })?;
+    if blocks.is_empty() {
+        return Err(Error::file(path, "holds no PEM key", kind.remedy()));
+    }
+    let key = |(line, block)| decode(block, kind).map_err(|error| error.in_line(path, line));
+    blocks.into_iter().map(key).collect()
+}
+
+fn decode(block: Pem, kind: Kind) -> Result<Key> {
+    let fault = |fault: &str| Err(Error::new(format_args!("this is {fault}"), kind.remedy()));
+    let label = block.tag().to_owned();
+    let der = Zeroizing::new(block.into_contents());
+    match label.as_str() {
+        PRIVATE_LABEL | PUBLIC_LABEL => match parse(&der, label == PRIVATE_LABEL) {
+            Ok(Some((found, key))) if found.oid() == kind.oid() => Ok(key),
+            Ok(Some((found, _))) => fault(found.description()),
+            Ok(None) => fault("a key of another algorithm"),
+            Err(_) => fault("a damaged key"),
+        },
+        "ENCRYPTED PRIVATE KEY" => {
+            let remedy = "pass it decrypted, as in `--key <(openssl pkey -in FILE)`";
+            Err(Error::new("this key is encrypted with a passphrase", remedy))
+        }
+        _ => fault(&format!("a block of type {label}")),
+    }
+}
+
+/// Whether a file with these bytes holds a key of any kind, even one that [`read`] would refuse.
+pub(crate) fn is_key(bytes: &[u8]) -> bool {
+    let text = text::decode(bytes);
+    let is_pem = [PRIVATE_LABEL, PUBLIC_LABEL].iter().any(|label| text.contains(label));
+    is_pem || PrivateKeyInfo::from_der(bytes).is_ok()
 }
 
 /// A key in DER, if it is of either kind.
@@ -181,15 +176,7 @@ pub fn generate(kind: Kind, private: &Path, public: &Path) -> Result<PublicKey> 
 
 /// Writes to a new file the public key that checks the reports of the device with a private key.
 pub fn write_report_key(device: &Path, public: &Path) -> Result<PublicKey> {
-    let keys = read(device, Kind::Device)?;
-    let mut secrets = keys.iter().filter_map(|key| key.secret.as_ref());
-    let secret = secrets.next().ok_or_else(|| {
-        Error::file(device, "holds only a public key", "give the device's private key")
-    })?;
-    if secrets.any(|other| other != secret) {
-        return Err(Error::file(device, "holds several private keys", "keep only one device's"));
-    }
-    let key = RootKey::new(secret).report_public();
+    let key = RootKey::new(&*read_secret(device, Kind::Device)?).report_public();
     let (_, der) = encode(Kind::Report, &Secret::default(), &key).expect("32 bytes always encode");
     create(public, 0o644, PUBLIC_LABEL, &der).map(|()| key)
 }
@@ -207,6 +194,7 @@ fn encode(
 }
 
 fn create(path: &Path, mode: u32, label: &str, der: &[u8]) -> Result<()> {
+    output::check_name(path)?;
     let config = EncodeConfig::new().set_line_ending(LineEnding::LF);
     let text = Zeroizing::new(pem::encode_config(&Pem::new(label, der), config));
     let file = File::options().write(true).create_new(true).mode(mode).open(path);

@@ -7,6 +7,7 @@
 
 #![forbid(unsafe_code)]
 
+mod armor;
 pub mod attestation;
 mod cache;
 mod catalogue;
@@ -19,10 +20,12 @@ mod error;
 mod groups;
 mod image;
 pub mod keys;
+pub mod output;
 mod plan;
 mod policy;
 mod search;
 mod sysroot;
+mod text;
 
 pub use cipher::Cipher;
 pub use error::{Error, Printable, Result};

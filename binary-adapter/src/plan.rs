@@ -21,7 +21,7 @@ use crate::contents::{Contents, Member, TOO_LARGE};
 use crate::elf::Input;
 use crate::image::{MAX_STARTUP_PAGES, hex};
 use crate::keys::{self, PublicKey};
-use crate::{BATCH_PAGES, Cipher, Error, PAGE, Policy, Progress, Result, cache};
+use crate::{BATCH_PAGES, Cipher, Error, PAGE, Policy, Progress, Result, cache, output};
 
 /// What to adapt.
 #[derive(Clone, Debug)]
@@ -131,14 +131,12 @@ impl Plan {
 
     /// A file that replaces `output` when it is committed, and otherwise leaves no trace.
     fn create(&self, output: &Path) -> Result<AtomicWriteFile> {
-        let refuse = |fault| Err(Error::file(output, fault, "give -o the name of another file"));
-        if let Ok(existing) = output.metadata() {
-            let is_same = |member: &Member| identity(&member.metadata) == identity(&existing);
-            if !existing.is_file() {
-                return refuse(if existing.is_dir() { "is a folder" } else { "is a special file" });
-            } else if self.contents.members.iter().any(is_same) {
-                return refuse("is one of the inputs");
-            }
+        output::check_replaceable(output)?;
+        if let Ok(existing) = output.metadata()
+            && self.contents.members.iter().any(|it| identity(&it.metadata) == identity(&existing))
+        {
+            let remedy = "give the name of another file";
+            return Err(Error::file(output, "is one of the inputs", remedy));
         }
         // Write through a link, as a shell's `>` does: it may be one such as /dev/stdout.
         let target = output.canonicalize().unwrap_or_else(|_| output.into());

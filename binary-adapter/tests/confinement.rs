@@ -165,3 +165,46 @@ fn a_list_that_would_admit_more_than_it_says_is_refused() {
         folder.refuses("adapt signers list -o compiled", words);
     }
 }
+
+#[test]
+fn lists_and_logs_may_be_in_utf_16_or_have_latin_1_in_them() {
+    let folder = Folder::new();
+    folder.write("list", "# Ren\u{e9}'s\r\nsigner.pub.pem read # Caf\u{e9}\r\n");
+    folder.write("log", "blindfold: caf\u{e9}[7] uses system call 63\r\n");
+    let expected = folder.run("adapt signers list; adapt learned log");
+    assert!(expected.ends_with(" exit,exit_group,read,rt_sigreturn\nread\n"), "{expected}");
+    for (mark, encoding) in [("", "LATIN1"), (r"\377\376", "UTF-16LE"), (r"\376\377", "UTF-16BE")] {
+        let found = folder.run(&format!(
+            "save() {{ printf '{mark}'; iconv -f UTF-8 -t {encoding} $1; }}
+            save list >saved; adapt signers saved; save log | adapt learned"
+        ));
+        assert_eq!(found, expected, "{encoding}");
+    }
+    folder.refuses("iconv -f UTF-8 -t UTF-16LE list >saved; adapt signers saved", "as UTF-8");
+}
+
+#[test]
+fn a_keys_path_may_have_spaces() {
+    let folder = Folder::new();
+    folder.run("mkdir 'our keys'; tee 'our keys/key 1.pem' 'key #2' plain <signer.pub.pem");
+    let shown = |line: &str| {
+        folder.write("list", line);
+        folder.run("adapt signers list")
+    };
+    for rest in ["", " read -write", "\tread # See ../notes.txt"] {
+        let expected = shown(&format!("signer.pub.pem{rest}"));
+        for name in ["our keys/key 1.pem", "\"our keys/key 1.pem\"", "'key #2'", "plain"] {
+            assert_eq!(shown(&format!("{name}{rest}")), expected, "{name}{rest}");
+        }
+    }
+    folder.write("list", "our keys/absent key.pem read");
+    folder.refuses("adapt signers list", "cannot read our keys/absent key.pem");
+}
+
+#[test]
+fn a_log_of_any_length_is_read_in_little_memory() {
+    let folder = Folder::new();
+    let log = "yes $(printf %0999d 0) | head -n 13000; echo 'blindfold: a[7] uses system call 63'";
+    assert_eq!(folder.run(&format!("({log}) | (ulimit -d 12000; adapt learned)")), "read\n");
+    folder.refuses("ulimit -d 12000; adapt learned /dev/zero", "has a line over 1 MiB");
+}

@@ -30,7 +30,7 @@ fn each_device_decrypts(cipher: &str) {
     assert_eq!(manifest.devices, 2);
     assert!(!out.windows(7).any(|window| window == b"199999\n"));
 
-    for device in ["device.pem", "second.pem"] {
+    for device in ["device-private.pem", "second.pem"] {
         let der = folder.shell(&format!("openssl pkey -in {device} -outform der")).stdout;
         let signed = &out[PAGE..][..manifest.signed_length()];
         let (_, key) = DeviceKey::new(last_32(&der)).open(signed).unwrap();
@@ -107,7 +107,7 @@ fn a_change_anywhere_fails(cipher: &str) {
 fn verify_can_pin_the_signer() {
     let folder = Folder::new();
     folder.adapt("show");
-    folder.run("rm signer.pem device.pem; adapt keygen signer other.pem");
+    folder.run("rm signer.pem device-private.pem; adapt keygen signer other.pem");
     assert!(folder.run("adapt verify out --signer signer.pub.pem").contains("intact"));
     folder.refuses("adapt verify out --signer other.pub.pem", "not by other.pub.pem");
     folder.refuses("adapt verify show", "not an adapted program");
@@ -123,7 +123,7 @@ fn inspect_shows_the_keys_files_and_policy() {
     };
     let shown: Value = folder.run("adapt inspect --json out").parse().unwrap();
     assert_eq!(shown["signer"], public("signer.pem"));
-    assert_eq!(shown["devices"], json!([public("device.pem")]));
+    assert_eq!(shown["devices"], json!([public("device-private.pem")]));
     assert_eq!(shown["files"][0]["size"], folder.read("show").len());
     assert_eq!(shown["policy"]["arguments"], json!(["show", "-v", "a\nb"]));
     assert_eq!(shown["policy"]["fixed_variables"], json!(["A=1=2"]));

@@ -61,13 +61,21 @@ fn wrong_options_are_named() {
 #[test]
 fn a_failure_leaves_every_file_as_it_was() {
     let folder = Folder::new();
-    folder.run("echo old >out; ln show twin; ln -s show link; mkfifo pipe");
+    folder.run("echo old >out; ln show twin; ln -s show link; mkfifo pipe; echo signer.pem >list");
     let state = || folder.run("ls -A; find . -type f | sort | xargs cksum");
     let before = state();
     for output in ["show", "twin", "link", "root/lib/aarch64-linux-gnu/libc.so.6"] {
         folder.refuses(&format!("adapt show -o {output} $usual"), "one of the inputs");
     }
-    folder.refuses("adapt show -o ./signer.pem $usual", "one of the keys");
+    folder.refuses("adapt show -o ./signer.pem $usual", "holds a key");
+    for command in
+        ["show $usual -o", "signers list -o", "report-key device-private.pem -o", "keygen signer"]
+    {
+        for output in ["new/", "new/.", "out/"] {
+            folder.refuses(&format!("adapt {command} {output}"), "names a folder");
+        }
+    }
+    folder.refuses("adapt show -o root $usual", "is a folder");
     folder.refuses("adapt show -o pipe $usual", "special file");
     folder.refuses("adapt show -o absent/out $usual", "cannot write");
     folder.refuses("ulimit -f 100; adapt show -o out $usual", "cannot write out");

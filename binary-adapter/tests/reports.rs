@@ -16,8 +16,8 @@ fn reported(edit: impl FnOnce(&mut Vec<(&str, Value)>)) -> Folder {
     let folder = Folder::new();
     let image = folder.adapt("show --attest --image-version 3");
     folder.run(
-        r#"adapt report-key device.pem -o report.pem
-        openssl pkey -in device.pem -outform DER | tail -c 32 >secret
+        r#"adapt report-key device-private.pem -o report.pem
+        openssl pkey -in device-private.pem -outform DER | tail -c 32 >secret
         perl -e 'print pack "x16 Q< x32 a4 a9", 70000, "ARM\x64", "code"' >kernel
         cp kernel padded; truncate -s 70000 padded; openssl sha256 -binary padded >hash"#,
     );
@@ -82,10 +82,10 @@ fn a_wrong_key_or_file_is_explained() {
     let folder = reported(|_| ());
     let verify = "adapt verify-report --image out";
     folder.refuses(&format!("{verify} report --report-key signer.pub.pem"), "not signed by this");
-    folder.refuses(&format!("{verify} report --report-key device.pub.pem"), "report-key");
+    folder.refuses(&format!("{verify} report --report-key device.pem"), "report-key");
     folder.refuses(&format!("{verify} /dev/zero --report-key report.pem"), "not a COSE_Sign1");
-    folder.refuses("adapt report-key device.pub.pem -o new.pem", "only a public key");
-    folder.refuses("adapt report-key device.pem -o device.pem", "cannot write");
+    folder.refuses("adapt report-key device.pem -o new.pem", "only a public key");
+    folder.refuses("adapt report-key device-private.pem -o device.pem", "cannot write");
 }
 
 #[test]

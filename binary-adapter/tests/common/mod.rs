@@ -11,7 +11,7 @@ use blindfold_adapt::Image;
 use tempfile::TempDir;
 
 /// The options that name the keys and the sysroot.
-pub const USUAL: &str = "--key signer.pem --device device.pub.pem --sysroot root";
+pub const USUAL: &str = "--key signer.pem --device device.pem --sysroot root";
 
 pub struct Folder(TempDir);
 
@@ -20,7 +20,7 @@ impl Folder {
     pub fn new() -> Self {
         let folder = Self(TempDir::new().unwrap());
         folder.run(
-            "adapt keygen signer signer.pem; adapt keygen device device.pem
+            "adapt keygen signer signer.pem; adapt keygen device device-private.pem
             mkdir -p root/{etc,usr/lib/aarch64-linux-gnu}; ln -s usr/lib root/lib
             cp /usr/aarch64-linux-gnu/lib/{ld-linux-aarch64.so.1,libc.so.6,libgcc_s.so.1} \
                 /usr/aarch64-linux-gnu/lib/libnss_{files,hesiod}.so.2 \

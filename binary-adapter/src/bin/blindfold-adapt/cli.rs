@@ -12,13 +12,13 @@ use clap::{Args, Parser, Subcommand, value_parser};
 
 const EXAMPLES: &str = "\
 Examples:
-  Make the keys, once:
+  Make the keys, once. Their public halves go to signer.pub.pem and device.pem:
     blindfold-adapt keygen signer signer.pem
-    blindfold-adapt keygen device device.pem
+    blindfold-adapt keygen device device-private.pem
 
   Protect Redis, from a folder of unpacked arm64 packages:
     blindfold-adapt root/usr/bin/redis-server -o redis-server --sysroot root \\
-        --key signer.pem --device device.pub.pem
+        --key signer.pem --device device.pem
 
   Let it load modules, and fix how it starts:
     blindfold-adapt ... --library /usr/lib/redis/modules --arg --port --arg 6380 --env TZ=UTC
@@ -57,7 +57,7 @@ pub struct Adapt {
     /// The program: a path on this machine, or else in the sysroot
     #[arg(value_hint = FilePath)]
     pub program: PathBuf,
-    /// Where to write the adapted program
+    /// Where to write the adapted program; never over an input or a key
     #[arg(short, long, value_name = "FILE", value_hint = FilePath)]
     pub output: PathBuf,
     /// The signer's private key (Ed25519, PEM)
@@ -139,7 +139,8 @@ pub enum Command {
         /// Where to write the private key
         #[arg(value_hint = FilePath)]
         file: PathBuf,
-        /// Where to write the public key [default: NAME.pub.pem, for NAME.pem]
+        /// Where to write the public key [default: NAME.pem for NAME-private.pem, or else
+        /// NAME.pub.pem for NAME.pem]
         #[arg(long, value_name = "FILE", value_hint = FilePath)]
         public: Option<PathBuf>,
     },
@@ -185,7 +186,9 @@ pub enum Command {
         output: Option<PathBuf>,
     },
     /// Write the public key that checks a device's reports; never overwrites a file
-    #[command(after_help = "Example:\n  blindfold-adapt report-key device.pem -o report.pem")]
+    #[command(
+        after_help = "Example:\n  blindfold-adapt report-key device-private.pem -o report.pem"
+    )]
     ReportKey {
         /// The device's private key (X25519, PEM)
         #[arg(value_hint = FilePath)]

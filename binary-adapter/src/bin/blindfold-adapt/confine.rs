@@ -2,12 +2,12 @@
 //! The options and commands that confine a program.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader};
+use std::io;
 use std::path::Path;
 
 use blindfold_abi::policy::{ListedSigner, Policy};
 use blindfold_adapt::confinement::{self, GROUPS};
-use blindfold_adapt::{Error, Result, hex};
+use blindfold_adapt::{Error, Result, hex, output};
 use zerocopy::IntoBytes;
 
 use crate::cli::PolicyArgs;
@@ -39,12 +39,11 @@ pub fn list_groups() -> Result<()> {
 }
 
 pub fn print_learned(log: Option<&Path>) -> Result<()> {
-    let names = match log {
-        Some(path) => File::open(path).and_then(|file| confinement::learned(BufReader::new(file))),
-        None => confinement::learned(io::stdin().lock()),
-    };
     let source = log.unwrap_or(Path::new("standard input"));
-    let names = Vec::from_iter(names.map_err(Error::reading(source))?);
+    let names = Vec::from_iter(match log {
+        Some(path) => confinement::learned(File::open(path).map_err(Error::reading(path))?, path)?,
+        None => confinement::learned(io::stdin().lock(), source)?,
+    });
     if names.is_empty() {
         let remedy = "adapt with --learn-syscalls, run the program, and pass what dmesg prints";
         return Err(Error::file(source, "tells of no system call", remedy));
@@ -54,6 +53,7 @@ pub fn print_learned(log: Option<&Path>) -> Result<()> {
 
 /// Writes the list to `output`, or with none shows it.
 pub fn compile_signers(list: &Path, output: Option<&Path>) -> Result<()> {
+    output.map(output::check_name).transpose()?;
     let signers = confinement::read_signers(list)?;
     let is_free = |it: &ListedSigner| confinement::names(&it.ceiling, false).is_empty();
     for signer in signers.iter().filter(|it| !is_free(it) && confinement::allows_exec(&it.ceiling))

@@ -96,11 +96,6 @@ fn adapt(arguments: Adapt, options: &PolicyArgs) -> Result<()> {
     let signer = keys::read_signer(&key)?;
     let devices = device.iter().map(|path| keys::read_public(path, Kind::Device));
     let devices = devices.collect::<Result<Vec<_>>>()?.concat();
-    if let Ok(existing) = output.canonicalize()
-        && device.iter().chain([&key]).any(|it| it.canonicalize().is_ok_and(|it| it == existing))
-    {
-        return Err(Error::file(&output, "is one of the keys", "give -o the name of another file"));
-    }
     let plan = Plan::new(Options { program, sysroot, libraries: library, policy })?;
     let plan = plan.with_cipher(cipher).with_guardian_policy(guardian_policy);
     with_progress(|progress| plan.write(&output, &signer, &devices, progress))?;
@@ -113,13 +108,20 @@ fn warn(warning: &Error) {
 }
 
 fn keygen(kind: Kind, private: &Path, public: Option<PathBuf>) -> Result<()> {
-    let public = public.unwrap_or_else(|| match private.extension() {
-        Some(extension) if extension == "pem" => private.with_extension("pub.pem"),
-        _ => private.with_added_extension("pub.pem"),
-    });
+    let public = public.unwrap_or_else(|| public_name(private));
     let key = hex(&keys::generate(kind, private, &public)?);
     let (private, public) = (private.display(), public.display());
     print(|output| writeln!(output, "Private key: {private}\nPublic key:  {public} ({key})"))
+}
+
+/// Where a key's public half goes, unless the user says.
+fn public_name(private: &Path) -> PathBuf {
+    let name = private.file_name().and_then(|name| name.to_str()?.strip_suffix("-private.pem"));
+    match (name, private.extension()) {
+        (Some(name), _) => private.with_file_name(format!("{name}.pem")),
+        (_, Some(extension)) if extension == "pem" => private.with_extension("pub.pem"),
+        _ => private.with_added_extension("pub.pem"),
+    }
 }
 
 fn verify(path: &Path, pinned: Option<&Path>) -> Result<()> {
