@@ -11,7 +11,7 @@ from pathlib import Path
 from bench import BUILD, OUT, TOP, BenchError, guests, log, profile, stage, tables
 from bench.host import make, output_of, say
 from bench.results import INSTRUCTIONS, NANOSECONDS, Results, compute, is_complete
-from bench.workloads import MODES, TARGETS, WORKLOADS, select
+from bench.workloads import CHARTED, MODES, WORKLOADS, select
 
 RESULTS = BUILD / "bench.json"
 PAGE = TOP / "docs/benchmarks.md"
@@ -26,11 +26,12 @@ def publish(results: Results, path: Path, chart: bool) -> int:
     path.parent.mkdir(exist_ok=True)
     path.write_text(json.dumps(results, indent=1) + "\n")
     print(tables.everything(results), end="", flush=True)
-    if chart and results["ratios"].keys() & TARGETS.keys():
+    if chart and results["ratios"].keys() & set(CHARTED):
         draw(path, path.with_suffix(".svg"))
         say(f"Drew {path.with_suffix('.svg').relative_to(TOP)}")
-    say(f"Wrote {path.relative_to(TOP)}: {len(results['missed'])} targets missed, {len(results['failures'])} failures")
-    return 1 if results["failures"] else 0
+    failures = results["failures"] + results["missed"]
+    say(f"Wrote {path.relative_to(TOP)}: {len(failures)} failures")
+    return 1 if failures else 0
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Usage: chart RESULTS.json CHART.svg
 
-Draws the ratios that have targets, with the paper's beside them.
+Draws the main ratios, with the paper's beside them.
 """
 
 import json
@@ -14,7 +14,7 @@ from matplotlib.ticker import NullLocator
 
 from bench.results import INSTRUCTIONS, Results
 from bench.tables import BOARD_CAVEAT, PAPER_CAVEAT, paper_text
-from bench.workloads import PAPER, TARGETS
+from bench.workloads import CHARTED, PAPER
 
 BAR = 0.27
 SERIES = {"non_sensitive": ("Non-sensitive", "#8fbcdb", -BAR), "sensitive": ("Sensitive", "#1f5f8b", 0)}
@@ -22,7 +22,7 @@ SERIES = {"non_sensitive": ("Non-sensitive", "#8fbcdb", -BAR), "sensitive": ("Se
 
 def draw(results: Results) -> Figure:
     counted = results["unit"] == INSTRUCTIONS
-    names = [name for name in TARGETS if name in results["ratios"]]
+    names = [name for name in CHARTED if name in results["ratios"]]
     figure = Figure(figsize=(8.5, 1.6 + 0.46 * len(names)), layout="constrained")
     axes = figure.subplots()
     legend = {}
@@ -34,9 +34,7 @@ def draw(results: Results) -> Figure:
     for row, name in enumerate(names):
         for mode, (label, colour, offset) in SERIES.items():
             if ratio := results["ratios"][name].get(mode):
-                target = TARGETS[name][list(SERIES).index(mode)]
-                note = f" (over the target, {target:g})" if f"{name} {mode}" in results["missed"] else ""
-                bar(row + offset, ratio, f"{ratio:.2f}{note}", label, colour)
+                bar(row + offset, ratio, f"{ratio:.2f}", label, colour)
         if name in PAPER:
             bar(row + BAR, PAPER[name][1], paper_text(name), "The paper, sensitive (time on a Pi 4)", "#c9c9c9")
 

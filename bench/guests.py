@@ -49,6 +49,8 @@ class Guest:
                 "MEM": "1024",
                 # Otherwise whichever task a tick interrupts would pay for all of RCU's callbacks.
                 "KERNEL_ARGS": f"rcutree.use_softirq=0 {os.environ.get('KERNEL_ARGS', '')}",
+                # Guests run side by side, and none uses the counters.
+                "FLASH": "none",
                 "FILES": folder,
                 "LOG": str(OUT / f"logs/{self.mode}-{names[0]}.console"),
                 "QEMU_ARGS": shlex.join([*COUNTING, *firmware, *qemu_options]),

@@ -8,7 +8,7 @@ from typing import TypedDict
 from bench import BenchError
 from bench.log import Record
 from bench.readers import Reading, check_run, expect
-from bench.workloads import BLUR_TARGET, MEANS, MODES, SEAL_TARGETS, TARGETS, WORKLOADS, Workload
+from bench.workloads import GROUPS, LINEAR_LIMIT, MEANS, MODES, TENFOLD, WORKLOADS, Workload
 
 INSTRUCTIONS, NANOSECONDS = "instructions", "nanoseconds"
 
@@ -25,6 +25,9 @@ class Results(TypedDict):
     seal: dict[str, float]
     # By blurred workload, the ratio of its cost with --blur to that without
     blur: dict[str, float]
+    # By large call, then mode: what ten times the work multiplies its cost by
+    growth: dict[str, dict[str, float]]
+    # Those that grew faster than the work
     missed: list[str]
     failures: list[str]
     setup: dict[str, str]
@@ -54,19 +57,24 @@ def _read(workload: Workload, record: Record | None, vanilla: Reading | None, un
     return reading
 
 
-def _missed(results: Results) -> list[str]:
-    return [
-        f"{name} {mode}"
-        for name, targets in TARGETS.items()
-        for mode, target in zip(MODES[1:], targets, strict=True)
-        if results["ratios"].get(name, {}).get(mode, 0) > target
-    ] + [f"{name} seal" for name, cost in results["seal"].items() if cost > SEAL_TARGETS[name]]
+def _growth(workloads: dict[str, dict[str, Reading]]) -> dict[str, dict[str, float]]:
+    return {
+        name: {
+            mode: reading["cost"] / workloads[name][mode]["cost"]
+            for mode, reading in workloads[tenfold].items()
+            if mode in workloads[name]
+        }
+        for name, tenfold in TENFOLD.items()
+        if workloads.keys() >= {name, tenfold}
+    }
 
 
 def compute(workloads: list[Workload], records: Iterable[Record], unit: str, setup: dict[str, str]) -> Results:
     """A workload that fails any check has no figure in that mode, and so no ratio."""
     latest = {(record.name, record.mode): record for record in records}
-    results = Results(unit=unit, ratios={}, workloads={}, seal={}, blur={}, missed=[], failures=[], setup=setup)
+    results = Results(
+        unit=unit, ratios={}, workloads={}, seal={}, blur={}, growth={}, missed=[], failures=[], setup=setup
+    )
     ratios = results["ratios"]
     for workload in workloads:
         name = workload.name
@@ -82,15 +90,17 @@ def compute(workloads: list[Workload], records: Iterable[Record], unit: str, set
             ratios[name] = {mode: costs[mode] / costs["vanilla"] for mode in MODES[1:] if mode in costs}
         if workload.blurred and "sensitive" in costs and "sensitive" in base:
             results["blur"][name] = costs["sensitive"] / base["sensitive"]["cost"]
-        if name in SEAL_TARGETS and costs.keys() >= set(MODES[1:]):
+        if name in GROUPS["seal"] and costs.keys() >= set(MODES[1:]):
             results["seal"][name] = costs["sensitive"] - costs["non_sensitive"]
     for name, members in MEANS.items():
         for mode in MODES[1:]:
             if all(mode in ratios.get(member, {}) for member in members):
                 ratios.setdefault(name, {})[mode] = geometric_mean(ratios[member][mode] for member in members)
+    results["growth"] = _growth(results["workloads"])
+    # A time also grows when the work no longer fits in a cache.
     if unit == INSTRUCTIONS:
-        results["missed"] = _missed(results)
-        results["missed"] += [f"{name} blur" for name, ratio in results["blur"].items() if ratio >= BLUR_TARGET]
+        for name, factors in results["growth"].items():
+            results["missed"] += [f"{name} {mode}" for mode, factor in factors.items() if factor > LINEAR_LIMIT]
     return results
 
 

@@ -18,6 +18,8 @@ LIBRARY_FOLDERS = [ROOT / LIBRARIES / folder for folder in ("", "blas", "lapack"
 
 TOOLS = ("ask", "chrt", "ldconfig", "repeat", "store-load", "watch")
 CLIENTS = {"nginx": ("ab",), "apache2": ("ab",)}
+# The suite sets LMbench's timing by these.
+PASSED_VARIABLES = ("ENOUGH", "TIMING_O", "LOOP_O")
 MODULES = {"apache2": [f"usr/lib/apache2/modules/mod_{name}.so" for name in ("mpm_event", "authz_core")]}
 DATA = {
     "nginx": [TOP / "bench/guest/nginx.conf"],
@@ -61,6 +63,7 @@ def _adapt(program: str, workload: Workload, tree: Path) -> None:
     if not image.exists():
         image.parent.mkdir(exist_ok=True)
         options = [f"--library=/{module}" for module in MODULES.get(program, [])]
+        options += [f"--pass-env={name}" for name in PASSED_VARIABLES]
         options += [f"--blur={BLUR_PAGES}"] if workload.blurred else []
         plain = tree / "opt/bench/plain" / program
         output_of(TOP / "scripts/adapt", plain, "-o", image, "--sysroot", tree, "--cipher", workload.cipher, *options)

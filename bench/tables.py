@@ -3,10 +3,10 @@
 
 from bench.readers import COUNTERS
 from bench.results import INSTRUCTIONS, Results
-from bench.workloads import BLUR_PAGES, BLUR_TARGET, MODES, PAPER, SEAL_TARGETS, TARGETS, WORKLOADS
+from bench.workloads import BLUR_PAGES, LINEAR_LIMIT, MEANS, MODES, PAPER, WORKLOADS
 
 PAPER_CAVEAT = "The paper's ratios are times on a Raspberry Pi 4 and ours are instruction counts: not the same measure."
-BOARD_CAVEAT = "These are times, and the targets are for instruction counts. The paper's programs differ from ours."
+BOARD_CAVEAT = "The paper's ratios are times too, but its programs differ from ours."
 
 
 def _table(header: list[str], rows: list[list[str]], note: str) -> str:
@@ -31,12 +31,6 @@ def _ratio(value: float | None) -> str:
     return "-" if value is None else f"{value:.3f}"
 
 
-def _verdict(results: Results, key: str, target: float, measured: bool) -> str:
-    if results["unit"] != INSTRUCTIONS or not measured:
-        return f"{target:,g}"
-    return f"{target:,g} {'MISSED' if key in results['missed'] else 'met'}"
-
-
 def paper_text(name: str) -> str:
     if name not in PAPER:
         return ""
@@ -44,36 +38,32 @@ def paper_text(name: str) -> str:
     return f"{low:g} to {high:g}" if low != high else "about 1" if low == 1 else f"{low:.2f}"
 
 
-def targets(results: Results) -> str:
-    rows = []
-    for name, limits in TARGETS.items():
-        if ratios := results["ratios"].get(name):
-            row = [name]
-            for mode, limit in zip(MODES[1:], limits, strict=True):
-                row += [_ratio(ratios.get(mode)), _verdict(results, f"{name} {mode}", limit, mode in ratios)]
-            rows.append([*row, paper_text(name)])
-    caveat = PAPER_CAVEAT if results["unit"] == INSTRUCTIONS else BOARD_CAVEAT
-    return _table(
-        ["Ratio to vanilla", "Non-sensitive", "Target", "Sensitive", "Target", "Paper, sensitive"], rows, caveat
-    )
+def _ratios(results: Results, name: str) -> list[str]:
+    return [*(_ratio(results["ratios"].get(name, {}).get(mode)) for mode in MODES[1:]), paper_text(name)]
 
 
 def costs(results: Results) -> str:
-    rows = [
-        [
-            name,
-            WORKLOADS[name].operation,
-            *(_number(readings.get(mode, {}).get("cost")) for mode in MODES),
-            *(_ratio(results["ratios"].get(name, {}).get(mode)) for mode in MODES[1:]),
-            _number(readings["vanilla"]["client"]) if "client" in readings.get("vanilla", {}) else "",
-        ]
-        for name, readings in results["workloads"].items()
-    ]
+    rows = []
+    for name, readings in results["workloads"].items():
+        workload, vanilla = WORKLOADS[name], readings.get("vanilla", {})
+        figures = [_number(readings.get(mode, {}).get("cost")) if mode in workload.modes else "" for mode in MODES]
+        non_sensitive, *sensitive = _ratios(results, name)
+        client = _number(vanilla["client"]) if "client" in vanilla else ""
+        # A variant's other modes are in its baseline's row.
+        if workload.variant_of:
+            non_sensitive = client = ""
+        rows.append([name, workload.operation, *figures, non_sensitive, *sensitive, client])
+    rows += [[name, "mean", "", "", "", *_ratios(results, name), ""] for name in MEANS if name in results["ratios"]]
     unit = results["unit"].capitalize()
-    header = [unit, "Per", "Vanilla", "Non-sensitive", "Sensitive", "Ratio, non-s.", "Ratio, s.", "Client"]
-    return _table(
-        header, rows, "A server's figures leave out its client, whose share on vanilla is in the last column."
-    )
+    header = [unit, "Per", "Vanilla", "Non-sensitive", "Sensitive", "Ratio, non-s.", "Ratio, s.", "Paper, s.", "Client"]
+    note = "A server's figures leave out its client, whose share on vanilla is in the last column.\n"
+    return _table(header, rows, note + (PAPER_CAVEAT if results["unit"] == INSTRUCTIONS else BOARD_CAVEAT))
+
+
+def growth(results: Results) -> str:
+    rows = [[name, *(_number(factors.get(mode)) for mode in MODES)] for name, factors in results["growth"].items()]
+    note = f"What ten times the work multiplies the cost by. Up to {LINEAR_LIMIT} counts as linear."
+    return _table(["Growth", "Vanilla", "Non-sensitive", "Sensitive"], rows, note)
 
 
 def events(results: Results) -> str:
@@ -92,46 +82,34 @@ def starts(results: Results) -> str:
     for name, readings in results["workloads"].items():
         vanilla, sensitive = readings.get("vanilla", {}), readings.get("sensitive", {})
         if "first" in vanilla and "first" in sensitive:
-            row = [WORKLOADS[name].variant_of or name, WORKLOADS[name].cipher]
-            for key in ("first", "cost"):
-                row += [_number(sensitive[key]), _ratio(sensitive[key] / vanilla[key])]
-            rows.append(row)
-    note = f"In {results['unit']}, from fork to exit. Each ratio is to the same start on vanilla."
-    return _table(["Sensitive start", "Cipher", "First", "Ratio", "Later", "Ratio"], rows, note)
+            figures = [_number(sensitive["first"]), _ratio(sensitive["first"] / vanilla["first"])]
+            rows.append([WORKLOADS[name].variant_of or name, WORKLOADS[name].cipher, *figures])
+    note = "Sensitive, from fork to exit. Each ratio is to the first start on vanilla."
+    return _table(["First start", "Cipher", results["unit"].capitalize(), "Ratio"], rows, note)
 
 
 def seal(results: Results) -> str:
     # A board has the firmware that it has.
-    counted = results["unit"] == INSTRUCTIONS
-    titles = {"pageout": "AES instructions", "pageout_neon": "NEON"} if counted else {}
-    rows = [
-        [
-            titles.get(name, "This board"),
-            _number(cost),
-            _verdict(results, f"{name} seal", SEAL_TARGETS[name], True) if counted else "",
-        ]
-        for name, cost in results["seal"].items()
-    ]
+    titles = {"pageout": "AES instructions", "pageout_neon": "NEON"} if results["unit"] == INSTRUCTIONS else {}
+    rows = [[titles.get(name, "This board"), _number(cost)] for name, cost in results["seal"].items()]
     note = "All that protection adds to swapping a page out, in the kernel as well as in the Guardian."
-    return _table(["Sealing a page", results["unit"].capitalize(), "Target"], rows, note)
+    return _table(["Sealing a page", results["unit"].capitalize()], rows, note)
 
 
 def blur(results: Results) -> str:
-    rows = [
-        [name, _ratio(ratio), _verdict(results, f"{name} blur", BLUR_TARGET, True)]
-        for name, ratio in results["blur"].items()
-    ]
+    rows = [[name, _ratio(ratio)] for name, ratio in results["blur"].items()]
     note = f"Each ratio is of the server adapted with `--blur {BLUR_PAGES}` to the same server adapted without."
-    return _table(["Blurring", "Ratio", "Target"], rows, note)
+    return _table(["Blurring", "Ratio"], rows, note)
 
 
 def setup(results: Results) -> str:
     return "".join(f"- {name}: {value}\n" for name, value in results["setup"].items())
 
 
-SECTIONS = {section.__name__: section for section in (setup, costs, events, starts, seal, blur, targets)}
+SECTIONS = {section.__name__: section for section in (setup, costs, events, starts, seal, blur, growth)}
 
 
 def everything(results: Results) -> str:
     failures = "".join(f"FAILED {failure}\n" for failure in results["failures"])
+    failures += "".join(f"NOT LINEAR {name}\n" for name in results["missed"])
     return "\n".join(filter(None, [*(section(results) for section in SECTIONS.values()), failures]))

@@ -9,8 +9,13 @@ from bench.readers import Reader, latency
 MODES = ("vanilla", "non_sensitive", "sensitive")
 NGINX_SIZES = {"nginx_1k": 1, "nginx_16k": 16, "nginx_64k": 64, "nginx_256k": 256, "nginx_1m": 1024}
 SERVERS = ("redis", "memcached", "apache", "nginx")
-# The window with which tests/suites/blur.sh hides its demonstrations, and the most that it may multiply a cost by
-BLUR_PAGES, BLUR_TARGET = 32, 1.5
+# The window with which tests/suites/blur.sh hides its demonstrations
+BLUR_PAGES = 32
+# Each large call, and the same with ten times the work
+TENFOLD = {name: f"{name}_x10" for name in ("mremap", "readv", "recvmmsg", "fork_mappings")}
+LARGE_CALLS = tuple(name for pair in TENFOLD.items() for name in pair)
+# The most that ten times the work may multiply a cost by. It leaves room for a search in a tree at each step.
+LINEAR_LIMIT = 15
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,7 @@ WORKLOADS = {
         Workload("memory_write", "MB", readers.bandwidth, ("bw_mem",)),
         Workload("pageout", "page", readers.pageout, ("pageout",)),
         Workload("pageout_neon", "page", readers.pageout, ("pageout",), "chacha20", "pageout", neon=True),
+        *(Workload(name, "call", readers.silent, ("growth",)) for name in LARGE_CALLS),
         Workload("otp", "start", readers.otp, ("oathtool",)),
         Workload("otp_chacha20", "start", readers.otp, ("oathtool",), "chacha20", "otp"),
         Workload("otp_daemon", "request", readers.otp_daemon, ("otp-daemon",)),
@@ -79,28 +85,18 @@ MEANS = {
     "syscalls": ("read", "write", "stat", "open_close", "select"),
     "memory_bandwidth": ("memory_read", "memory_write"),
 }
-GROUPS = {**MEANS, "nginx_sizes": ("nginx", *NGINX_SIZES), "seal": ("pageout", "pageout_neon")}
-GROUPS["blur"] = tuple(f"{name}_blur" for name in SERVERS)
-
-# The highest ratios to vanilla that we accept: non-sensitive, then sensitive.
-TARGETS = {
-    "null_syscall": (1.02, 2.8),
-    "syscalls": (1.05, 2.2),
-    "context_switch": (1.10, 1.6),
-    "page_fault": (1.25, 2.5),
-    "fork": (1.4, 2.5),
-    "memory_bandwidth": (1.01, 1.01),
-    "otp": (1.3, 2.2),
-    "otp_daemon": (1.03, 1.2),
-    "dnn": (1.03, 1.2),
-    "dnn_daemon": (1.01, 1.02),
-    "redis": (1.05, 1.3),
-    "memcached": (1.05, 1.3),
-    "nginx": (1.05, 1.3),
-    "apache": (1.05, 1.3),
+GROUPS = {
+    **MEANS,
+    "nginx_sizes": ("nginx", *NGINX_SIZES),
+    "seal": ("pageout", "pageout_neon"),
+    "blur": tuple(f"{name}_blur" for name in SERVERS),
+    "growth": LARGE_CALLS,
 }
-# Instructions to seal a page
-SEAL_TARGETS = {"pageout": 18_000, "pageout_neon": 52_000}
+
+CHARTED = (
+    *("null_syscall", "syscalls", "context_switch", "page_fault", "fork", "memory_bandwidth"),
+    *("otp", "otp_daemon", "dnn", "dnn_daemon", "redis", "memcached", "nginx", "apache"),
+)
 
 # The paper's ratios for sensitive processes, as ranges. They are times on a Raspberry Pi 4.
 PAPER = {

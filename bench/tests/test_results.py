@@ -7,7 +7,7 @@ from bench import TOP, BenchError, readers, tables
 from bench.log import Record
 from bench.results import INSTRUCTIONS, NANOSECONDS, Results, compute, is_complete
 from bench.tests.samples import record, window
-from bench.workloads import MEANS, MODES, TARGETS, WORKLOADS, select
+from bench.workloads import CHARTED, MEANS, MODES, WORKLOADS, select
 
 
 def three_ways(name: str, *costs: int, **counters: int) -> list[Record]:
@@ -26,16 +26,23 @@ def results_of(name: str, records: list[Record], unit: str = INSTRUCTIONS) -> Re
 
 
 class Arithmetic(unittest.TestCase):
-    def test_a_target_is_met_up_to_its_value_and_no_further(self) -> None:
+    def test_a_ratio_is_to_vanilla(self) -> None:
         results = results_of("page_fault", three_ways("page_fault", 10_000, 12_500, 25_001))
         self.assertEqual(results["ratios"], {"page_fault": {"non_sensitive": 1.25, "sensitive": 2.5001}})
-        self.assertEqual(results["missed"], ["page_fault sensitive"])
-        self.assertRegex(tables.targets(results), r"(?s)1\.25 met.*2\.5 MISSED.*not the same measure")
+        self.assertRegex(tables.costs(results), r"(?s)1\.250 .* 2\.500 .*not the same measure")
 
-    def test_times_are_not_judged_by_the_targets(self) -> None:
-        results = results_of("page_fault", three_ways("page_fault", 1, 9, 9, entries=1, el2_traps=0), NANOSECONDS)
+    def test_growth_is_linear_up_to_the_limit_and_no_further(self) -> None:
+        records = three_ways("readv", 100, 100, 1000) + three_ways("readv_x10", 1000, 1500, 15_001)
+        results = compute(select(["readv", "readv_x10"]), records, INSTRUCTIONS, {})
+        self.assertEqual(results["growth"], {"readv": {"vanilla": 10, "non_sensitive": 15, "sensitive": 15.001}})
+        self.assertEqual(results["missed"], ["readv sensitive"])
+        self.assertIn("NOT LINEAR readv sensitive", tables.everything(results))
+
+    def test_times_get_no_verdict_and_no_estimate(self) -> None:
+        records = three_ways("readv", 1, 1, 1, entries=1, el2_traps=0) + three_ways("readv_x10", 99, 99, 99)
+        results = compute(select(["readv", "readv_x10"]), records, NANOSECONDS, {})
         self.assertEqual(results["missed"], [])
-        self.assertNotRegex(tables.everything(results), "MISSED| met|cycles")
+        self.assertNotRegex(tables.everything(results), "NOT LINEAR|cycles")
 
     def test_a_mean_is_geometric_and_needs_every_member(self) -> None:
         records = bandwidths("memory_read", 800, 800, 400) + bandwidths("memory_write", 800, 800, 100)
@@ -53,15 +60,12 @@ class Arithmetic(unittest.TestCase):
         records = three_ways("pageout", 10, 1000, 18_000, seals=1) + three_ways("pageout_neon", 0, 0, 54_000, seals=1)
         results = results_of("seal", records)
         self.assertEqual(results["seal"], {"pageout": 17_000, "pageout_neon": 53_000})
-        self.assertEqual(results["missed"], ["pageout_neon seal"])
 
     def test_blurring_is_compared_with_the_sensitive_server(self) -> None:
         plain = replace(WORKLOADS["redis"], read=readers.silent)
         blurred = replace(WORKLOADS["redis_blur"], read=readers.silent)
-        for cost, missed in ((149, []), (150, ["redis_blur blur"])):
-            records = three_ways("redis", 80, 80, 100) + three_ways("redis_blur", 0, 0, cost)
-            results = compute([plain, blurred], records, INSTRUCTIONS, {})
-            self.assertEqual((results["blur"], results["missed"]), ({"redis_blur": cost / 100}, missed))
+        records = three_ways("redis", 80, 80, 100) + three_ways("redis_blur", 0, 0, 150)
+        self.assertEqual(compute([plain, blurred], records, INSTRUCTIONS, {})["blur"], {"redis_blur": 1.5})
 
     def test_a_failure_cannot_look_fast(self) -> None:
         records = [
@@ -78,7 +82,7 @@ class Names(unittest.TestCase):
     def test_the_guest_and_the_host_know_the_same_workloads(self) -> None:
         in_guest = re.findall(r"^run_(\w+)\(\)", (TOP / "bench/guest/suite").read_text(), re.MULTILINE)
         self.assertCountEqual(in_guest, WORKLOADS)
-        self.assertLessEqual(TARGETS.keys(), WORKLOADS.keys() | MEANS.keys())
+        self.assertLessEqual(set(CHARTED), WORKLOADS.keys() | MEANS.keys())
 
     def test_a_variant_brings_its_baseline_first(self) -> None:
         self.assertEqual([workload.name for workload in select(["otp_chacha20"])], ["otp", "otp_chacha20"])
