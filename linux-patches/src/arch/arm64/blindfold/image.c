@@ -161,9 +161,13 @@ long blindfold_mmap_image(unsigned long address, unsigned long length, unsigned 
 			  unsigned long flags, unsigned long offset)
 {
 	struct file *image = current->mm->context.blindfold->image;
-	struct file *file = image ? get_file(image) : get_mm_exe_file(current->mm);
-	long result = vm_mmap(file, address, length, prot, flags & ~MAP_BLINDFOLD_IMAGE, offset);
+	struct file *file;
+	long result;
 
+	if (!length)
+		return blindfold_loaded(address);
+	file = image ? get_file(image) : get_mm_exe_file(current->mm);
+	result = vm_mmap(file, address, length, prot, flags & ~MAP_BLINDFOLD_IMAGE, offset);
 	fput(file);
 	return result;
 }

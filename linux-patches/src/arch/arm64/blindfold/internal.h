@@ -70,6 +70,9 @@ int blindfold_prefetch(unsigned long address, bool write);
 int blindfold_share_image(struct blindfold_space *space, u64 id, unsigned long base);
 unsigned long blindfold_image_pages(void);
 
+/* loaded.c */
+long blindfold_loaded(unsigned long address);
+
 /* preview.c */
 void blindfold_ask_for_previews(struct task_struct *task);
 unsigned long blindfold_read_preview(void *to, const void __user *from, unsigned long size);
