@@ -7,7 +7,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use blindfold_abi::PAGE_SIZE;
-use blindfold_abi::image::Digest;
 use blindfold_trampolines::catalogue::*;
 use zerocopy::{FromZeros, Immutable, IntoBytes};
 
@@ -43,24 +42,21 @@ impl Writer {
 }
 
 impl Description<'_> {
-    /// The catalogue for files that start at `offset`. The arguments do not affect its length.
-    pub fn write(&self, offset: u64, stub_digest: Digest) -> Vec<u8> {
+    /// The catalogue for files that start at `offset`. That does not affect its length.
+    pub fn write(&self, offset: u64) -> Vec<u8> {
         let Options { program, policy, .. } = self.options;
         let name = program.file_name().unwrap_or(program.as_os_str());
         let arguments = policy.arguments.iter().flatten().map(AsRef::as_ref);
         let mut writer = Writer(vec![0; size_of::<Header>()]);
         // What every start reads comes first, so that it shares a page.
         let header = Header {
-            magic: MAGIC,
-            version: VERSION.into(),
-            stub_digest,
             program: self.executable(&mut writer, PROGRAM),
             interpreter: self.executable(&mut writer, INTERPRETER),
             arguments: writer.texts([name].into_iter().chain(arguments)),
-            fixed_arguments: u32::from(policy.arguments.is_some()).into(),
+            flags: self.flags().into(),
             fixed_variables: writer.texts(&policy.fixed),
             passed_variables: writer.texts(&policy.passed),
-            dropped_variables: writer.texts(policy.dropped()),
+            word_variables: writer.texts(policy.words()),
             run_paths: writer.texts(&self.contents.run_paths),
             files: self.files(&mut writer, offset),
             nodes: self.nodes(&mut writer),
@@ -75,6 +71,16 @@ impl Description<'_> {
         let members = self.contents.members.iter().map(|it| (it.path.as_path(), it.metadata.len()));
         let cache = (Path::new(cache::PATH), self.cache.len() as u64);
         members.chain((!self.cache.is_empty()).then_some(cache))
+    }
+
+    fn flags(&self) -> u32 {
+        let policy = &self.options.policy;
+        let flag = |flag, is_set| if is_set { flag } else { 0 };
+        flag(Header::FIXED_ARGUMENTS, policy.arguments.is_some())
+            | flag(
+                Header::NO_SECURE_MODE,
+                policy.steers_glibc() || self.contents.depends_on_origin(),
+            )
     }
 
     fn executable(&self, writer: &mut Writer, index: usize) -> Executable {

@@ -104,6 +104,15 @@ impl Contents {
         }
         Ok(finder.contents)
     }
+
+    /// Whether a search that ignored `$ORIGIN` could find another library, and not just the same
+    /// one through the cache.
+    pub fn depends_on_origin(&self) -> bool {
+        let has_origin = |list: &OsString| list.to_string_lossy().contains("ORIGIN");
+        let uses_origin =
+            |Member { elf, .. }: &Member| elf.rpath.iter().chain(&elf.runpath).any(has_origin);
+        self.members.iter().any(uses_origin) && self.names.values().any(|members| members.len() > 1)
+    }
 }
 
 impl Finder<'_> {

@@ -81,6 +81,11 @@ pub fn read_signer(path: &Path) -> Result<Signer> {
     read_secret(path, Kind::Signer).map(|secret| Signer::new(&secret))
 }
 
+/// The device whose private key is in the file at `path`.
+pub fn read_device(path: &Path) -> Result<DeviceKey> {
+    read_secret(path, Kind::Device).map(|secret| DeviceKey::new(&secret))
+}
+
 /// The public halves of the keys, public or private, in the file at `path`. All are of one kind.
 pub fn read_public(path: &Path, kind: Kind) -> Result<Vec<PublicKey>> {
     Ok(read(path, kind)?.iter().map(|key| key.public).collect())

@@ -13,13 +13,14 @@ use blindfold_abi::PAGE_SIZE;
 use blindfold_abi::image::{self, Digest, MAX_DEVICES, MAX_PAGES, Manifest};
 use blindfold_abi::policy::{Policy as GuardianPolicy, VERSION_WITH_POLICY};
 use blindfold_crypto::{Hasher, PageKey, Random, Signer, digest, page_digest};
+use blindfold_trampolines::catalogue::{self, Cover};
 use zerocopy::{FromZeros, IntoBytes};
 
 use crate::catalogue::Description;
 use crate::container::{self, HEADER_OFFSET, TRAMPOLINES};
 use crate::contents::{Contents, Member, TOO_LARGE};
 use crate::elf::Input;
-use crate::image::{MAX_STARTUP_PAGES, hex};
+use crate::image::{MAX_CATALOGUE, hex};
 use crate::keys::{self, PublicKey};
 use crate::{BATCH_PAGES, Cipher, Error, PAGE, Policy, Progress, Result, cache, output};
 
@@ -73,6 +74,15 @@ impl Plan {
         &self.contents.warnings
     }
 
+    /// The path and length of each file that goes into the image.
+    pub fn files(&self) -> Vec<(PathBuf, u64)> {
+        self.description().sizes().map(|(path, length)| (path.into(), length)).collect()
+    }
+
+    fn description(&self) -> Description<'_> {
+        Description { options: &self.options, contents: &self.contents, cache: &self.cache }
+    }
+
     /// Writes the adapted program to `output`, whole or not at all.
     pub fn write(
         &self,
@@ -82,15 +92,21 @@ impl Plan {
         progress: Progress,
     ) -> Result<()> {
         let devices: BTreeSet<_> = devices.iter().collect();
-        let description =
-            Description { options: &self.options, contents: &self.contents, cache: &self.cache };
+        let description = self.description();
         let is_empty = self.guardian_policy.as_bytes().iter().all(|&byte| byte == 0);
         let version = if is_empty { image::VERSION } else { VERSION_WITH_POLICY };
         let mut manifest = lay_out(&description, version, self.cipher, signer, devices.len())?;
         let first_page = container::first_page(&manifest);
-        let startup_length = u64::from(manifest.startup_pages.get()) * PAGE_SIZE;
-        let catalogue =
-            description.write(manifest.pages_offset.get() + startup_length, digest(&first_page));
+        let offset_of = |page: u32| manifest.pages_offset.get() + u64::from(page) * PAGE_SIZE;
+        let catalogue = description.write(offset_of(manifest.startup_pages.get()));
+        let length = catalogue.len().next_multiple_of(PAGE) as u64;
+        let cover = Cover {
+            magic: catalogue::MAGIC,
+            version: catalogue::VERSION.into(),
+            stub_digest: digest(&first_page),
+            offset: (offset_of(manifest.pages.get()) - length).into(),
+            length: length.into(),
+        };
 
         let mut random = Random::new(*keys::random_secret()?);
         let key = PageKey::generate(&manifest, &mut random);
@@ -105,10 +121,11 @@ impl Plan {
             root: Hasher::new(&manifest),
             progress,
         };
-        pages.add_bytes(&catalogue)?;
+        pages.add_bytes(cover.as_bytes())?;
         pages.add_bytes(TRAMPOLINES)?;
         self.contents.members.iter().try_for_each(|member| pages.add_member(member))?;
         pages.add_bytes(&self.cache)?;
+        pages.add_bytes(&catalogue)?;
         manifest.root = pages.root.finish();
 
         let policy = GuardianPolicy { key_digest: key.digest(), ..self.guardian_policy };
@@ -162,15 +179,17 @@ fn lay_out(
         let cause = format_args!("an image takes 1 to {MAX_DEVICES} devices, not {devices}");
         return Err(Error::new(cause, "adapt the program once for each group of devices"));
     }
-    let catalogue_pages = description.write(0, Digest::default()).len().div_ceil(PAGE);
-    let startup_pages = (catalogue_pages + TRAMPOLINES.len().div_ceil(PAGE)) as u64;
-    let file_pages: u64 = description.sizes().map(|(_, length)| length.div_ceil(PAGE_SIZE)).sum();
-    if startup_pages > MAX_STARTUP_PAGES.into() {
+    let catalogue = description.write(0).len() as u64;
+    // The cover has a page, and the trampolines follow it.
+    let startup_pages = 1 + TRAMPOLINES.len().div_ceil(PAGE) as u64;
+    let lengths = description.sizes().map(|(_, length)| length).chain([catalogue]);
+    let pages = startup_pages + lengths.map(|length| length.div_ceil(PAGE_SIZE)).sum::<u64>();
+    if catalogue > MAX_CATALOGUE {
         return Err(Error::new("the list of files is over 64 MiB", "name less with --library"));
-    } else if startup_pages + file_pages > MAX_PAGES.into() {
+    } else if pages > MAX_PAGES.into() {
         return Err(Error::new("the image would be over 4 GiB", TOO_LARGE));
     }
-    let (layout, code) = (container::layout(), (catalogue_pages * PAGE) as u32);
+    let (layout, code) = (container::layout(), PAGE as u32);
     let mut manifest = Manifest {
         magic: image::MAGIC,
         version: version.into(),
@@ -178,7 +197,7 @@ fn lay_out(
         signer: signer.public(),
         root: Digest::default(),
         pages_offset: 0.into(),
-        pages: ((startup_pages + file_pages) as u32).into(),
+        pages: (pages as u32).into(),
         startup_pages: (startup_pages as u32).into(),
         scratch_pages: layout.scratch_pages,
         entry: layout.entry + code,

@@ -5,46 +5,32 @@ use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-use blindfold_trampolines::stack::name_of;
+use blindfold_trampolines::environment::name_of;
 
 use crate::{Error, Result};
 
-/// The variables that steer the loader, libc, allocators and Go's runtime.
-const STEERING: [&str; 17] = [
-    "LD_*",
-    "GLIBC_*",
-    "MALLOC_*",
-    "GCONV_PATH",
-    "GETCONF_DIR",
-    "HOSTALIASES",
-    "LIBC_FATAL_STDERR_",
-    "LOCALDOMAIN",
-    "LOCPATH",
-    "NIS_PATH",
-    "NLSPATH",
-    "RESOLV_*",
-    "RES_OPTIONS",
-    "TZDIR",
-    "GMON_OUT_PREFIX",
-    "GODEBUG",
-    "GOTRACEBACK",
-];
+/// The variables that the kernel may set to a short word. They describe the terminal, which it
+/// has anyway. Others that look as mild name files of format strings (`LANG`), or sizes (`COLUMNS`).
+const TERMINAL: [&str; 3] = ["TERM", "COLORTERM", "NO_COLOR"];
+
+/// How the variables start that choose code or harden it, and that glibc ignores in secure mode.
+const INSECURE: [&str; 3] = ["LD_", "GLIBC_TUNABLES=", "MALLOC_"];
 
 /// The most bytes in all the rules.
 const MAX_SIZE: usize = 1 << 20;
 
 /// Rules for arguments and the environment.
 ///
-/// By default all pass, except the variables that steer the loader and libc.
+/// By default all arguments pass, and no variable but a few that describe the terminal.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     /// The arguments after the program's name, if they are fixed. Then the name is too.
     pub arguments: Option<Vec<OsString>>,
     /// Fixed variables, as `NAME=VALUE`.
     pub fixed: Vec<OsString>,
-    /// Variables that pass whatever the other rules say: a name, or a prefix and `*`.
+    /// Variables that pass with any value: a name, or a prefix and `*`.
     pub passed: Vec<OsString>,
-    /// Whether all other variables are dropped.
+    /// Whether the terminal's variables are dropped too.
     pub clear: bool,
 }
 
@@ -83,9 +69,17 @@ impl Policy {
         Ok(())
     }
 
-    /// The patterns of the variables that do not pass.
-    pub(crate) fn dropped(&self) -> &'static [&'static str] {
-        if self.clear { &["*"] } else { &STEERING }
+    /// The variables that pass if their value is a short word.
+    pub(crate) fn words(&self) -> &'static [&'static str] {
+        if self.clear { &[] } else { &TERMINAL }
+    }
+
+    /// Whether `AT_SECURE` would undo a fixed variable that the program's safety may rest on.
+    pub(crate) fn steers_glibc(&self) -> bool {
+        let steers = |it: &OsString| {
+            INSECURE.iter().any(|start| it.as_bytes().starts_with(start.as_bytes()))
+        };
+        self.fixed.iter().any(steers)
     }
 
     /// The value that the variable called `name` is fixed to.

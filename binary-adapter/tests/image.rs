@@ -26,7 +26,8 @@ fn each_device_decrypts(cipher: &str) {
     folder.run("adapt keygen device second.pem; seq 200000 >>show");
     let image = folder
         .adapt(&format!("show --device second.pub.pem --device device.pem --cipher {cipher}"));
-    let (manifest, catalogue, out) = (image.manifest(), image.catalogue(), folder.read("out"));
+    let (manifest, catalogue, out) =
+        (image.manifest(), image.catalogue().unwrap(), folder.read("out"));
     assert_eq!(manifest.devices, 2);
     assert!(!out.windows(7).any(|window| window == b"199999\n"));
 
@@ -121,7 +122,8 @@ fn inspect_shows_the_keys_files_and_policy() {
     let public = |name| {
         hex(last_32(&folder.shell(&format!("openssl pkey -in {name} -pubout -outform der")).stdout))
     };
-    let shown: Value = folder.run("adapt inspect --json out").parse().unwrap();
+    let shown: Value =
+        folder.run("adapt inspect --json out --device device-private.pem").parse().unwrap();
     assert_eq!(shown["signer"], public("signer.pem"));
     assert_eq!(shown["devices"], json!([public("device-private.pem")]));
     assert_eq!(shown["files"][0]["size"], folder.read("show").len());
@@ -129,10 +131,45 @@ fn inspect_shows_the_keys_files_and_policy() {
     assert_eq!(shown["policy"]["fixed_variables"], json!(["A=1=2"]));
     assert_eq!(shown["policy"]["passed_variables"], json!(["LD_DEBUG"]));
 
-    let text = folder.run("adapt inspect out");
-    for expected in [shown["measurement"].as_str().unwrap(), "libc.so.6", r"'a\nb'", "LD_*"] {
+    let text = folder.run("adapt inspect out --device device-private.pem");
+    for expected in [shown["measurement"].as_str().unwrap(), "libc.so.6", r"'a\nb'", "NO_COLOR"] {
         assert!(text.contains(expected), "{text}");
     }
+}
+
+#[test]
+fn only_a_device_can_read_the_arguments_variables_and_paths() {
+    let folder = Folder::new();
+    folder.run("library root/fourth/library.so; adapt keygen device other-private.pem");
+    let secrets = ["first-secret", "SECOND_NAME", "third-secret", "/fourth/", "libc.so"];
+    for cipher in CIPHERS {
+        let listed = folder.run(&format!(
+            "adapt show -o out $usual --cipher {cipher} --list \\
+                --arg first-secret --env SECOND_NAME=third-secret --library /fourth"
+        ));
+        let length = folder.read("root/fourth/library.so").len();
+        assert!(listed.contains(&format!("\n/fourth/library.so ({length} bytes)\n")), "{listed}");
+        let public = folder.shell("cat out; adapt inspect out; adapt inspect --json out");
+        let shown = folder.run("adapt inspect out --device device-private.pem");
+        assert!(public.status.success());
+        let public = String::from_utf8_lossy(&public.stdout);
+        assert_eq!(secrets.map(|it| (public.contains(it), shown.contains(it))), [(false, true); 5]);
+    }
+    folder.refuses("adapt inspect out --device other-private.pem", "does not open with");
+    folder.refuses("adapt inspect out --device device.pem", "only a public key");
+    let mut changed = folder.read("out");
+    *changed.last_mut().unwrap() ^= 1;
+    folder.write("out", changed);
+    folder.refuses("adapt inspect out --device device-private.pem", "was changed");
+}
+
+#[test]
+fn a_catalogue_that_spans_batches_of_pages_is_read_back_whole() {
+    let folder = Folder::new();
+    let image = folder.adapt("show $(printf -- '--arg %0100000d ' {1..10})");
+    let expected = (1..=10).map(|number| format!("{}{number:02}", "0".repeat(99_998)));
+    let expected = Value::from_iter(std::iter::once("show".to_owned()).chain(expected));
+    assert!(image.describe()["policy"]["arguments"] == expected);
 }
 
 #[test]

@@ -4,6 +4,7 @@
 mod common;
 
 use blindfold_adapt::Image;
+use blindfold_trampolines::catalogue::Header;
 use blindfold_trampolines::paths::Found;
 use common::{Folder, files};
 
@@ -13,7 +14,11 @@ fn has(image: &Image, path: &str) -> bool {
 
 /// The path of the file that the interpreter gets by opening `path`.
 fn opened(image: &Image, path: &str) -> Option<String> {
-    image.catalogue().open(path.as_bytes()).map(|index| files(image).remove(index as usize))
+    image
+        .catalogue()
+        .unwrap()
+        .open(path.as_bytes())
+        .map(|index| files(image).remove(index as usize))
 }
 
 #[test]
@@ -86,7 +91,7 @@ fn a_program_outside_the_sysroot_finds_libraries_beside_it() {
         "library app/lib/libx.so; compile linked app/in -Lapp/lib -lx -Wl,-rpath,'$ORIGIN/lib'",
     );
     let image = folder.adapt("root/../app/in");
-    let origin = String::from_utf8_lossy(image.catalogue().working_folder());
+    let origin = String::from_utf8_lossy(image.catalogue().unwrap().working_folder());
     let library = format!("{origin}/lib/libx.so");
     assert_eq!(opened(&image, &library), Some(library));
     // A search must go on to the library's true folder, which is its own $ORIGIN.
@@ -111,7 +116,7 @@ fn a_folder_gives_its_libraries_and_warns_of_those_that_cannot_load() {
 fn paths_in_the_image_resolve_as_on_linux() {
     let folder = Folder::new();
     let image = folder.adapt("show");
-    let (catalogue, libc) = (image.catalogue(), "/usr/lib/aarch64-linux-gnu/libc.so.6");
+    let (catalogue, libc) = (image.catalogue().unwrap(), "/usr/lib/aarch64-linux-gnu/libc.so.6");
     for path in [libc, "/../lib//./aarch64-linux-gnu/libc.so.6", &format!("/lib/../..{libc}")] {
         assert_eq!(opened(&image, path).as_deref(), Some(libc), "{path}");
     }
@@ -144,9 +149,61 @@ fn only_a_library_that_is_really_missing_is_reported() {
         ("/tmp/libc.so.6", Some("/tmp/libc.so.6")),
     ] {
         assert_eq!(
-            image.catalogue().missing(path.as_bytes()),
+            image.catalogue().unwrap().missing(path.as_bytes()),
             reported.map(str::as_bytes),
             "{path}"
         );
+    }
+}
+
+#[test]
+fn libraries_keep_their_places_around_a_program_that_is_installed_elsewhere() {
+    let folder = Folder::new();
+    folder.run(
+        "library root/app/bin/mod.so; library root/app/bin/b/mod.so; library root/app/lib/mod.so
+        compile show root/app/bin/show -Wl,-rpath,/own",
+    );
+    let image = folder.adapt("root/app/bin/show --library /app");
+    let catalogue = image.catalogue().unwrap();
+    for (installed, path, expected) in [
+        ("/x/b/it", "/x/b/mod.so", Some("/app/bin/mod.so")),
+        ("/x/b/it", "/x//b/./b/mod.so", Some("/app/bin/b/mod.so")),
+        ("/x/b/it", "/x/b/../lib/mod.so", Some("/app/lib/mod.so")),
+        ("/x/b/it", "/x/lib/mod.so", Some("/app/lib/mod.so")),
+        ("/it", "/mod.so", Some("/app/bin/mod.so")),
+        ("../b/it", "../b/mod.so", Some("/app/bin/mod.so")),
+        ("/x/b/it", "/x/mod.so", None),
+        ("/x/b/it", "/x/b/c/mod.so", None),
+        ("/x/b/it", "x/b/mod.so", None),
+        ("/x/../it", "/x/lib/mod.so", None),
+        ("/x/y/z/it", "/app/lib/mod.so", None),
+    ] {
+        let found = catalogue.open_installed(path.as_bytes(), installed.as_bytes());
+        let found = found.map(|index| files(&image).remove(index as usize));
+        assert_eq!(found.as_deref(), expected, "{path} from {installed}");
+    }
+    assert!(catalogue.may_be_installed(b"/x/mod.so"));
+    assert!(!catalogue.may_be_installed(b"/own/tls/mod.so"));
+}
+
+#[test]
+fn secure_mode_is_refused_only_where_it_would_change_what_is_loaded() {
+    let folder = Folder::new();
+    folder.run(
+        "library root/own/libx.so; library root/usr/lib/libx.so
+        compile linked root/relative -Lroot/own -lx -Wl,-rpath,'$ORIGIN/own'
+        compile linked root/absolute -Lroot/own -lx -Wl,-rpath,/own",
+    );
+    for (arguments, is_refused) in [
+        ("show --env TZ=UTC --env OLD_LD_X=1", false),
+        ("show --env LD_PRELOAD=/own/libx.so", true),
+        ("show --env GLIBC_TUNABLES=glibc.malloc.perturb=1", true),
+        ("root/relative", false),
+        ("root/relative --library /usr/lib/libx.so", true),
+        ("root/absolute --library /usr/lib/libx.so", false),
+    ] {
+        let image = folder.adapt(arguments);
+        let header = image.catalogue().unwrap().header;
+        assert_eq!(header.has(Header::NO_SECURE_MODE), is_refused, "{arguments}");
     }
 }

@@ -39,11 +39,11 @@ static SYSROOT: LazyLock<Sysroot> = LazyLock::new(|| {
 });
 
 fn write_and_verify(plan: &Plan) {
-    static KEYS: LazyLock<(Signer, [u8; 32])> =
-        LazyLock::new(|| (Signer::new(&[1; 32]), DeviceKey::new(&[2; 32]).public()));
+    static KEYS: LazyLock<(Signer, DeviceKey)> =
+        LazyLock::new(|| (Signer::new(&[1; 32]), DeviceKey::new(&[2; 32])));
     let output = SYSROOT.path.join("adapted");
-    plan.write(&output, &KEYS.0, &[KEYS.1], &mut |_, _| {}).unwrap();
-    let image = Image::open(&output).unwrap();
+    plan.write(&output, &KEYS.0, &[KEYS.1.public()], &mut |_, _| {}).unwrap();
+    let image = Image::open(&output).unwrap().decrypt(&KEYS.1).unwrap();
     image.verify(&mut |_, _| {}).unwrap();
     assert_eq!(image.describe()["program"], "/program");
     fs::remove_file(output).unwrap();

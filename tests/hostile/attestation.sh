@@ -9,7 +9,7 @@ stage_attesters() {
 	for name in owner-1 owner-2 thief-1 retiring-1 retiring-2 lingering-1 lingering-2; do
 		key=$WORK/${name%-*}.pem
 		[ -e "$key" ] || openssl genpkey -algorithm ed25519 -out "$key"
-		"$TOP/scripts/adapt" "$PROGRAMS/attester" -o "$1/$name" --key "$key" --attest --image-version "${name#*-}"
+		"$TOP/scripts/adapt" "$PROGRAMS/attester" -o "$1/$name" --key "$key" --pass-env PATH --attest --image-version "${name#*-}"
 	done
 	"$TOP/scripts/adapt" "$PROGRAMS/attester" -o "$1/owner-helper" --key "$WORK/owner.pem" --image-version 1
 }

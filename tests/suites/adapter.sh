@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
-# The trampolines at work: each kind of program, libraries, the policy and the vDSO.
+# The trampolines at work: each kind of program, libraries, the policy, /proc/self and the vDSO.
 # shellcheck disable=SC2016 # The interpreter expands $ORIGIN.
 
 # compile SOURCE OUTPUT [FLAG...]
@@ -50,11 +50,41 @@ make_libraries() {
 	adapt opener opener --library /opt/app/plugins --library loose.so --library /opt/app/lib/libapp.so
 }
 
+# Two plug-ins share a name, so only their places tell them apart.
+make_movable() {
+	mkdir -p root/opt/movable/{bin,lib} files/srv/moved/bin
+	library root/opt/movable/bin/plugin.so 1
+	library root/opt/movable/lib/plugin.so 2
+	compile beside root/opt/movable/bin/beside
+	adapt root/opt/movable/bin/beside beside --library /opt/movable
+	mv files/usr/bin/beside files/srv/moved/bin
+	ln -s moved files/srv/link
+}
+
+make_preloaded() {
+	library root/opt/configured/preload.so 9
+	adapt configured preloaded --env LD_PRELOAD=/opt/configured/preload.so
+	compile failing files/usr/bin/failing -static
+}
+
+make_selves() {
+	local kind
+	for kind in static pie no-pie; do
+		compile self "files/usr/bin/plain-self-$kind" "-$kind"
+		adapt "files/usr/bin/plain-self-$kind" "self-$kind"
+	done
+	adapt files/usr/bin/plain-self-pie self-confined --deny-syscall prctl,@exec
+	cp root/usr/bin/busybox sleep
+	adapt sleep secretive --arg 60 --arg 0.0123456789 --env HIDDEN=0123456789
+}
+
 make_others() {
 	compile show show
 	adapt show show
 	adapt show fixed --arg -x --arg 'two words' --arg '' --env A=fixed --pass-env LD_BIND_NOW
 	adapt show cleared --no-args --clear-env --pass-env 'KEEP_*'
+	compile secure secure
+	adapt secure secure --env A=trusted
 	compile clocks clocks
 	adapt clocks clocks
 	compile clocks clocks-static -static
@@ -103,6 +133,57 @@ reads_the_time_itself() {
 	expect_status 134 timeless "$1"
 }
 
+# Whichever call fails, the program runs with its preloaded library or not at all.
+keeps_its_preload() {
+	local call=0 status=0
+	while [ "$status" != 100 ]; do
+		status=0
+		protected failing $((++call)) preloaded >output 2>errors || status=$?
+		echo "$status:$(cat output)"
+	done >outcomes
+	expect_equal "$(sort -u outcomes | xargs)" '0:9 100:9 127:'
+	((call > 20))
+}
+
+# set_user_id PROGRAM: a copy in this folder, which changes user as it starts.
+set_user_id() {
+	cp "/usr/bin/$1" .
+	chown 1000 "$1"
+	chmod 4755 "$1"
+}
+
+runs_in_secure_mode() {
+	set_user_id secure
+	prints '0 trusted' secure
+	prints '1 distrusted' ./secure
+}
+
+refuses_secure_mode() {
+	set_user_id preloaded
+	expect_status 127 protected ./preloaded >output 2>&1
+	expect_match "$(cat output)" '^blindfold: cannot start the program: in secure mode'
+}
+
+# The plain program shows that Linux itself keeps these promises.
+knows_itself() {
+	expect_equal "$("plain-self-${2:-$1}" a '' 'b c')" agreed
+	prints agreed env A=1 TERM=vt100 B=2 NO_COLOR=1 "self-$1" a '' 'b c'
+}
+
+shows_the_kernel_nothing_fixed() {
+	local start
+	env -i A=1 TERM=vt100 /usr/bin/secretive ignored &
+	eventually grep nanosleep "/proc/$!/wchan"
+	expect_protected $!
+	expect_equal "$(cat "/proc/$!/"{cmdline,environ} | tr '\0' '|')" '/usr/bin/secretive|TERM=vt100|'
+	# So few strings leave a public stack of one page, in which the arguments start.
+	start=$(cut -d' ' -f48 "/proc/$!/stat")
+	dd if="/proc/$!/mem" of=seen bs=4096 skip=$((start / 4096)) count=1
+	kill $!
+	grep -q TERM=vt100 seen
+	refute grep -q 0123456789 seen
+}
+
 cases() {
 	local kind
 	for kind in static static-pie pie no-pie sectionless; do
@@ -120,15 +201,28 @@ cases() {
 		prints '3|3' opener loose.so /anywhere/loose.so
 	check "a library on the disk does not load, and is named once" is_reported /decoys/libconfigured.so
 	check "a library that a search misses is named once" is_reported libabsent.so.2
+	check "a failed call cannot drop a preloaded library" keeps_its_preload
 
-	check "arguments and variables pass, less those that steer the loader" \
-		prints '/usr/bin/show|a||b c|--|A=1|OLD_X=2' \
-		env -i A=1 LD_DEBUG=all OLD_X=2 GLIBC_TUNABLES=x /usr/bin/show a '' 'b c'
+	for kind in /srv/moved /srv/link ../srv/moved; do
+		check "a program installed in $kind finds the plug-ins around it" \
+			prints '1 1 1 1|2 2 2 2' "$kind/bin/beside" plugin.so ../lib/plugin.so
+	done
+	for kind in static pie no-pie; do
+		check "/proc/self and libc agree about a $kind program" knows_itself "$kind"
+	done
+	check "and about a confined one" knows_itself confined pie
+
+	check "arguments pass, and no variable but the terminal's" \
+		prints '/usr/bin/show|a||b c|--|TERM=vt100' \
+		env -i A=1 LD_DEBUG=all LANG=C TERM=vt100 COLORTERM=../x BASH_ENV=x /usr/bin/show a '' 'b c'
 	check "--arg, --env and --pass-env apply" \
-		prints 'show|-x|two words||--|B=2|LD_BIND_NOW=1|A=fixed' \
+		prints 'show|-x|two words||--|LD_BIND_NOW=1|A=fixed' \
 		env -i A=1 B=2 LD_BIND_NOW=1 LD_DEBUG=all /usr/bin/fixed ignored
 	check "--no-args and --clear-env leave only what is admitted" \
-		prints 'show|--|KEEP_A=1' env -i KEEP_A=1 B=2 /usr/bin/cleared ignored
+		prints 'show|--|KEEP_A=1' env -i KEEP_A=1 TERM=vt100 /usr/bin/cleared ignored
+	check "the kernel is shown no fixed argument or variable" shows_the_kernel_nothing_fixed
+	check "a set-user-ID program runs in secure mode" runs_in_secure_mode
+	check "secure mode cannot drop a preloaded library" refuses_secure_mode
 	check "1.5 MB of arguments arrive whole" takes_long_arguments
 
 	for kind in clocks clocks-static; do
@@ -144,6 +238,9 @@ if guarded; then
 	cp -a "$GUEST_ROOT" root
 	make_kinds
 	make_libraries
+	make_movable
+	make_preloaded
+	make_selves
 	make_others
 	cd "$TOP" || exit
 	boot cases FILES="$WORK/files"

@@ -25,7 +25,7 @@ needs test-programs
 # The observer lies beside the protected programs, but is not adapted.
 install -D "$PROGRAMS/observer" "$WORK/files/protected/observer"
 mkdir "$WORK/share"
-common=(MEM=128 TIMEOUT=600 FILES="$WORK/files" PROTECT="$(protect facilities)")
+common=(MEM=128 TIMEOUT=600 FILES="$WORK/files" PROTECT="$(protect facilities)" ADAPT_FLAGS='--pass-env A')
 boot facilities "${common[@]}" SHARE="$WORK/share" \
 	QEMU_ARGS="$(disk files 16M) $(disk spare 4M) $(network 0) $(network 1)"
 ! guarded || boot control "${common[@]}" GUARDIAN=0

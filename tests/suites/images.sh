@@ -35,6 +35,7 @@ make_images() {
 	# The first encrypted page has the program headers, which libc reads.
 	page=$((pages + $(number_at $((header + STARTUP_PAGES_AT)) 4) * PAGE_SIZE))
 	damage page $((page + 100))
+	damage catalogue $(($(stat -c %s "$intact") - 1))
 
 	# The cipher does not change the layout. No program reads the padding in an ELF header, so
 	# only the page's digest can stop this one.
@@ -55,6 +56,8 @@ is_stopped() {
 	refute "/images/$1" exit >output
 	refute grep ready output
 	expect_match "$(dmesg)" 'blindfold: .+'
+	# The kernel logs no more than ten of these in five seconds.
+	sleep 0.5
 }
 
 # marker_of IMAGE: starts it, and reads its marker through /proc into ./seen.
@@ -87,6 +90,7 @@ with_the_guardian() {
 	check "a changed page digest stops it" is_stopped digest
 	check "a changed trampoline stops it" is_stopped trampoline
 	check "a changed encrypted page stops it" is_stopped page
+	check "a changed catalogue stops it" is_stopped catalogue
 	check "an AES image runs" runs aes
 	check "a changed page digest stops an AES image" is_stopped aes-digest
 	check "a changed encrypted page stops an AES image" is_stopped aes-page
@@ -111,6 +115,26 @@ without_the_guardian() {
 	check "on stock Linux an adapted file prints one line and exits with 126" explains_itself
 }
 
+# released NAME OUTPUT: it prints this, a line for each `|`.
+released() {
+	protected env -i A=1 KEEP_A=2 LD_DEBUG=all "/$1" given >output
+	expect_equal "$(tr '\n' '|' <output)" "$2|"
+}
+
+released_images() {
+	check "a released image of format 1 runs as it did" released format-1 '/format-1|given|A=1|KEEP_A=2|FIXED=1'
+	check "a released image of format 2 runs as it did" released format-2 'bare|one|two words|KEEP_A=2'
+}
+
+# Their device's private key is 32 ones, here in PKCS #8.
+boot_released() {
+	local firmware=$BUILD/tests/released
+	perl -e 'print pack "H*", "302e020100300506032b656e04220420" . "01" x 32' |
+		openssl pkey -inform der -out "$WORK/ones.pem"
+	FIRMWARE_DIR=$firmware "$TOP/scripts/build-firmware" blindfold qemu "$WORK/ones.pem"
+	boot released_images FILES="$TOP/binary-adapter/tests/released" FIRMWARE="$firmware/qemu_fw.bios"
+}
+
 is_encrypted() {
 	grep -q marker-in-private-memory "$images/plain"
 	refute grep -q marker-in-private-memory "$images/good" "$images/aes"
@@ -122,3 +146,4 @@ make_images
 check "the adapted file does not show the program's data" is_encrypted
 boot without_the_guardian GUARDIAN=0 FILES="$WORK/files"
 ! guarded || boot with_the_guardian FILES="$WORK/files"
+! guarded || boot_released

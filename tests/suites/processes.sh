@@ -14,4 +14,4 @@ process_model() {
 
 needs test-programs
 boot process_model MEM=512 TIMEOUT=1200 KERNEL_ARGS=sysctl.kernel.randomize_va_space=2 \
-	PROTECT="$(protect {calls,forks,mappings,signals,threads}{,-dynamic})"
+	PROTECT="$(protect {calls,forks,mappings,signals,threads}{,-dynamic})" ADAPT_FLAGS='--pass-env GREETING'

@@ -45,7 +45,7 @@ overflows() {
 }
 
 needs test-programs
-small=(MEM=128 TIMEOUT=1200 PROTECT="$(protect swapping)")
+small=(MEM=128 TIMEOUT=1200 PROTECT="$(protect swapping)" ADAPT_FLAGS='--pass-env SWAP')
 boot swaps "${small[@]}" QEMU_ARGS="$(disk partitioned 64M)"
 # One core, since QEMU is slow to flush another's TLB.
 boot overflows "${small[@]}" SMP=1 QEMU_ARGS="$(disk subject 320M)"

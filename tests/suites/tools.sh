@@ -91,4 +91,5 @@ tools() {
 }
 
 needs servers-root
-compare tools SMP=4 ROOT="$SERVERS" PROTECT="$(echo "$SERVERS"/usr/bin/{sqlite3,bash,oathtool,shfmt})"
+compare tools SMP=4 ROOT="$SERVERS" PROTECT="$(echo "$SERVERS"/usr/bin/{sqlite3,bash,oathtool,shfmt})" \
+	ADAPT_FLAGS='--pass-env GOGC'

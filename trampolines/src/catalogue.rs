@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-3-Clause
-//! The signed description of an image's files and policy, which starts at image page 0.
+//! The encrypted description of an image's files and policy, and the clear page that leads to it.
 
 use core::marker::PhantomData;
 
@@ -7,11 +7,11 @@ use blindfold_abi::image::Digest;
 use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
-/// The first bytes of a catalogue.
+/// The first bytes of image page 0.
 pub const MAGIC: [u8; 8] = *b"BLINDCAT";
 
 /// The version of this format.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// Declares structures that lie in the catalogue just as they are written here.
 macro_rules! records {
@@ -33,14 +33,22 @@ records! {
         item: PhantomData<T>,
     }
 
-    /// The start of the catalogue.
-    pub struct Header {
+    /// The start of image page 0, which is in clear text.
+    pub struct Cover {
         /// [`MAGIC`]
         pub magic: [u8; 8],
         /// [`VERSION`]
         pub version: U32,
         /// The digest of the adapted file's first page, which holds the public stub.
         pub stub_digest: Digest,
+        /// Where the catalogue starts in the adapted file.
+        pub offset: U64,
+        /// Its length, padded to a page.
+        pub length: U64,
+    }
+
+    /// The start of the catalogue.
+    pub struct Header {
         /// The program.
         pub program: Executable,
         /// Its interpreter. A static program's has no segments.
@@ -55,14 +63,14 @@ records! {
         pub run_paths: List<Text>,
         /// The program's name, and then its fixed arguments.
         pub arguments: List<Text>,
-        /// Not zero if `arguments` replace the kernel's.
-        pub fixed_arguments: U32,
+        /// [`Header::FIXED_ARGUMENTS`] and [`Header::NO_SECURE_MODE`]
+        pub flags: U32,
         /// Variables, as `NAME=VALUE`, that replace the kernel's.
         pub fixed_variables: List<Text>,
-        /// Patterns for the kernel's variables that pass, even if they match the next list.
+        /// The kernel's variables that pass with any value: each a name, or a prefix and `*`.
         pub passed_variables: List<Text>,
-        /// Patterns for those that do not. A pattern is a name, or a prefix and `*`.
-        pub dropped_variables: List<Text>,
+        /// The names of those that pass if their value is a short word.
+        pub word_variables: List<Text>,
     }
 
     /// An ELF file that the trampolines load. Its addresses are those it was linked for.
@@ -128,6 +136,18 @@ records! {
     }
 }
 
+impl Header {
+    /// Its `arguments` replace the kernel's.
+    pub const FIXED_ARGUMENTS: u32 = 1;
+    /// With `AT_SECURE`, the interpreter would not load the program as it was signed.
+    pub const NO_SECURE_MODE: u32 = 2;
+
+    /// Whether it has this flag.
+    pub fn has(&self, flag: u32) -> bool {
+        self.flags.get() & flag != 0
+    }
+}
+
 impl Node {
     /// A folder.
     pub const FOLDER: u32 = 0;
@@ -162,10 +182,10 @@ pub struct Catalogue<'a> {
 }
 
 impl<'a> Catalogue<'a> {
-    /// The catalogue at the start of `bytes`, if it is of this version.
-    pub fn new(bytes: &'a [u8]) -> Option<Self> {
-        let (header, _) = Header::ref_from_prefix(bytes).ok()?;
-        (header.magic == MAGIC && header.version == VERSION).then_some(Self { header, bytes })
+    /// The catalogue in `bytes`, whose header is `start` bytes in.
+    pub fn new(bytes: &'a [u8], start: usize) -> Option<Self> {
+        let (header, _) = Header::ref_from_prefix(bytes.get(start..)?).ok()?;
+        Some(Self { header, bytes })
     }
 
     /// The items of a list. One that does not fit in the catalogue has none.

@@ -27,6 +27,11 @@ pub fn split(path: &[u8]) -> (&[u8], &[u8]) {
     }
 }
 
+/// The steps of a path that lead somewhere.
+fn names(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    path.split(|&byte| byte == b'/').filter(|name| !matches!(name, [] | [b'.']))
+}
+
 fn is_among(list: &str, item: &[u8]) -> bool {
     list.as_bytes().split(|&byte| byte == b':').any(|listed| listed == item)
 }
@@ -49,9 +54,13 @@ impl<'a> Catalogue<'a> {
 
     /// Follows `path` as Linux would.
     pub fn resolve(&self, path: &[u8]) -> Option<Found> {
-        let mut at = if *path.first()? == b'/' { &[] } else { self.working_folder() };
+        let start = if *path.first()? == b'/' { &[] } else { self.working_folder() };
+        self.walk(start, path.split(|&byte| byte == b'/'))
+    }
+
+    fn walk<'p>(&self, mut at: &'a [u8], names: impl Iterator<Item = &'p [u8]>) -> Option<Found> {
         let mut found = Found::Folder;
-        for name in path.split(|&byte| byte == b'/') {
+        for name in names {
             match name {
                 _ if found != Found::Folder => return None,
                 [] | [b'.'] => {}
@@ -77,6 +86,31 @@ impl<'a> Catalogue<'a> {
         let name = self.name(name).filter(|_| !self.is_run_path(folder))?;
         let needed = if path.starts_with(b"/") { Name::ANYWHERE } else { Name::RELATIVE };
         (name.reach >= needed).then_some(name.file.get())
+    }
+
+    /// Whether `path` could name a library by way of where the program was installed.
+    ///
+    /// The folders that the interpreter searches are signed, so the kernel has no say in those.
+    pub fn may_be_installed(&self, path: &[u8]) -> bool {
+        let (folder, name) = split(path);
+        self.name(name).is_some() && !self.is_run_path(folder)
+    }
+
+    /// The file that lies from the program in the image as `path` does from `installed`, which is
+    /// the program's path on this machine.
+    pub fn open_installed(&self, path: &[u8], installed: &[u8]) -> Option<u32> {
+        if path.starts_with(b"/") != installed.starts_with(b"/") {
+            return None;
+        }
+        let (mut up, mut down) = (names(split(installed).0).peekable(), names(path).peekable());
+        while up.next_if(|name| down.peek() == Some(name)).is_some() {
+            down.next();
+        }
+        let parent = |at: &'a [u8], name| (!at.is_empty() && name != b"..").then(|| split(at).0);
+        match self.walk(up.try_fold(self.working_folder(), parent)?, down)? {
+            Found::File(file) => Some(file),
+            Found::Folder => None,
+        }
     }
 
     /// What to tell the user is missing, now that `path` did not open.

@@ -4,7 +4,10 @@
 use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::Relaxed;
 
-use crate::catalogue::Catalogue;
+use zerocopy::little_endian::U64;
+use zerocopy::{FromBytes, IntoBytes};
+
+use crate::catalogue::{Catalogue, Header};
 
 /// The keys of the auxiliary vector.
 #[allow(missing_docs, reason = "they are those of getauxval(3)")]
@@ -62,6 +65,12 @@ impl PublicStack<'_> {
         let bytes = self.bytes.get(address.checked_sub(self.address)? as usize..)?;
         Some(bytes.iter().map(|byte| byte.load(Relaxed)))
     }
+
+    /// Shows the kernel as many of `bytes` as fit at `address`.
+    pub fn show<'b>(&self, address: u64, bytes: impl IntoIterator<Item = &'b u8>) {
+        let places = self.bytes.iter().skip(address.wrapping_sub(self.address) as usize);
+        places.zip(bytes).for_each(|(place, &byte)| place.store(byte, Relaxed));
+    }
 }
 
 /// Fills a buffer from its start.
@@ -105,6 +114,31 @@ struct Taken {
     variables: usize,
     /// The values of `AT_UID` to `AT_EGID`.
     ids: [u32; 4],
+    is_secure: bool,
+    kept: Kept,
+}
+
+/// How many bytes of the kernel's own strings still describe the process.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Kept {
+    /// All of its arguments, or only the first if they are fixed.
+    pub arguments: u64,
+    /// The variables that passed, which now come first on the public stack.
+    pub variables: u64,
+}
+
+/// An initial stack.
+pub struct Built<'a> {
+    /// The stack pointer.
+    pub pointer: u64,
+    /// The addresses of `argv[0]` and of `AT_EXECFN`'s string.
+    pub names: [u64; 2],
+    /// The auxiliary vector, with its last entry.
+    pub auxiliary: &'a mut [[U64; 2]],
+    /// Whether it has `AT_SECURE`.
+    pub is_secure: bool,
+    /// What it took from the public stack.
+    pub kept: Kept,
 }
 
 /// How large a buffer [`build`] needs for a public stack of this length, if Linux could make one.
@@ -117,66 +151,71 @@ pub fn size(catalogue: Catalogue, public_length: usize) -> Option<usize> {
         .then(|| (public_length + fixed + name + AUXILIARY_ROOM).next_multiple_of(ALIGNMENT))
 }
 
-/// Writes an initial stack at the end of `buffer`, which is aligned as a stack is, and returns its
-/// stack pointer. Fails if the public stack is malformed.
+/// Writes an initial stack at the end of `buffer`, which is aligned as a stack is. Fails if the
+/// public stack is malformed.
 ///
-/// The auxiliary vector is `auxiliary`, the user and group ids, and the entries that point into
-/// the stack. The strings lie end to end as Linux lays them, for programs that set their title.
-pub fn build(
+/// The auxiliary vector is `auxiliary`, the ids, `AT_SECURE` and the entries that point into the
+/// stack. The strings lie end to end as Linux lays them, for programs that set their title. What
+/// the vector points to comes after them, so that its addresses say nothing of their length.
+pub fn build<'a>(
     catalogue: Catalogue,
     public: &PublicStack,
     auxiliary: &[[u64; 2]],
     random: &[u8; 16],
-    buffer: &mut [u8],
-) -> Option<u64> {
+    buffer: &'a mut [u8],
+) -> Option<Built<'a>> {
     let mut strings = Writer { buffer, length: 0 };
-    strings.bytes(random)?;
-    strings.text(b"aarch64")?;
     let taken = take(catalogue, public, &mut strings)?;
+    strings.text(b"aarch64")?;
+    strings.bytes(random)?;
     strings.word(0)?;
 
     let Writer { buffer, length } = strings;
     let start = buffer.len() - length;
     buffer.copy_within(..length, start);
     let (vectors, strings) = buffer.split_at_mut(start);
-    let mut addresses =
-        strings[random.len()..].split(|&byte| byte == 0).map(|string| string.as_ptr() as u64);
+    let addresses = strings.split(|&byte| byte == 0).map(|string| string.as_ptr() as u64);
+    let mut after_variables = addresses.clone().skip(taken.arguments + taken.variables);
 
-    let platform = addresses.next()?;
+    let file_name = after_variables.next()?;
     let [uid, euid, gid, egid] = taken.ids.map(u64::from);
-    let last = |name| {
-        [
-            [at::UID, uid],
-            [at::EUID, euid],
-            [at::GID, gid],
-            [at::EGID, egid],
-            [at::RANDOM, strings.as_ptr() as u64],
-            [at::PLATFORM, platform],
-            [at::EXECFN, name],
-            [at::NULL, 0],
-        ]
-    };
-    let pointers = 1 + (taken.arguments + 1) + (taken.variables + 1);
-    let size = pointers * WORD + size_of_val(auxiliary) + size_of_val(&last(0));
-    let length = start.checked_sub(size)? / ALIGNMENT * ALIGNMENT;
-    let stack_pointer = vectors.as_ptr() as u64 + length as u64;
+    let last = [
+        [at::UID, uid],
+        [at::EUID, euid],
+        [at::GID, gid],
+        [at::EGID, egid],
+        [at::SECURE, taken.is_secure.into()],
+        [at::EXECFN, file_name],
+        [at::PLATFORM, after_variables.next()?],
+        [at::RANDOM, after_variables.next()?],
+        [at::NULL, 0],
+    ];
+    let pointers_size = (1 + (taken.arguments + 1) + (taken.variables + 1)) * WORD;
+    let size = pointers_size + size_of_val(auxiliary) + size_of_val(&last);
+    let first = start.checked_sub(size)? / ALIGNMENT * ALIGNMENT;
+    let vectors = &mut vectors[first..first + size];
 
-    let mut vectors = Writer { buffer: vectors, length };
-    vectors.word(taken.arguments as u64)?;
+    let (mut words, mut addresses) = (Writer { buffer: vectors, length: 0 }, addresses);
+    words.word(taken.arguments as u64)?;
     for count in [taken.arguments, taken.variables] {
-        addresses.by_ref().take(count).try_for_each(|address| vectors.word(address))?;
-        vectors.word(0)?;
+        addresses.by_ref().take(count).try_for_each(|address| words.word(address))?;
+        words.word(0)?;
     }
-    for &word in auxiliary.as_flattened().iter().chain(last(addresses.next()?).as_flattened()) {
-        vectors.word(word)?;
-    }
-    Some(stack_pointer)
+    words.bytes(auxiliary.as_bytes())?;
+    words.bytes(last.as_bytes())?;
+    Some(Built {
+        pointer: vectors.as_ptr() as u64,
+        names: [strings.as_ptr() as u64, file_name],
+        auxiliary: FromBytes::mut_from_bytes(&mut vectors[pointers_size..]).ok()?,
+        is_secure: taken.is_secure,
+        kept: taken.kept,
+    })
 }
 
 /// Writes the arguments, the environment and the program's file name.
 fn take(catalogue: Catalogue, public: &PublicStack, strings: &mut Writer) -> Option<Taken> {
     let header = catalogue.header;
-    let fixed = header.fixed_arguments != 0;
+    let fixed = header.has(Header::FIXED_ARGUMENTS);
     let mut taken = Taken::default();
     // The vectors end at their null pointers, so the kernel's count is not needed.
     let mut words = public.words().skip(1);
@@ -185,6 +224,9 @@ fn take(catalogue: Catalogue, public: &PublicStack, strings: &mut Writer) -> Opt
         if !fixed {
             strings.string(public.bytes_from(address)?)?;
             taken.arguments += 1;
+            taken.kept.arguments = strings.length as u64;
+        } else if taken.kept.arguments == 0 {
+            taken.kept.arguments = public.bytes_from(address)?.position(|it| it == 0)? as u64 + 1;
         }
     }
     if taken.arguments == 0 {
@@ -194,15 +236,21 @@ fn take(catalogue: Catalogue, public: &PublicStack, strings: &mut Writer) -> Opt
         }
     }
 
+    let (first, mut public_start) = (strings.length, None);
     while let address @ 1.. = words.next()? {
         let start = strings.length;
+        public_start.get_or_insert(address);
         strings.string(public.bytes_from(address)?)?;
-        if passes(catalogue, name_of(&strings.buffer[start..strings.length - 1])) {
+        if catalogue.admits(&strings.buffer[start..strings.length - 1]) {
             taken.variables += 1;
         } else {
             strings.length = start;
         }
     }
+    // These came from the kernel. The fixed ones, which follow, must never go back to it.
+    let passed = &strings.buffer[first..strings.length];
+    public_start.into_iter().for_each(|address| public.show(address, passed));
+    taken.kept.variables = passed.len() as u64;
     for variable in catalogue.texts(header.fixed_variables) {
         strings.text(variable)?;
         taken.variables += 1;
@@ -213,6 +261,7 @@ fn take(catalogue: Catalogue, public: &PublicStack, strings: &mut Writer) -> Opt
         match (words.next()?, words.next()?) {
             (at::NULL, _) => break,
             (key @ at::UID..=at::EGID, id) => taken.ids[(key - at::UID) as usize] = id as u32,
+            (at::SECURE, value) => taken.is_secure = value != 0,
             (at::EXECFN, address) if !fixed => file_name = Some(address),
             _ => {}
         }
@@ -222,22 +271,4 @@ fn take(catalogue: Catalogue, public: &PublicStack, strings: &mut Writer) -> Opt
         None => strings.text(catalogue.texts(header.arguments).next()?)?,
     }
     Some(taken)
-}
-
-/// The part of `NAME=VALUE` before the first `=`.
-pub fn name_of(variable: &[u8]) -> &[u8] {
-    variable.split(|&byte| byte == b'=').next().unwrap_or(variable)
-}
-
-/// Whether the kernel may set the variable called `name`.
-fn passes(catalogue: Catalogue, name: &[u8]) -> bool {
-    let header = catalogue.header;
-    let matches = |patterns| {
-        catalogue.texts(patterns).any(|pattern| match pattern {
-            [prefix @ .., b'*'] => name.starts_with(prefix),
-            _ => name == pattern,
-        })
-    };
-    !catalogue.texts(header.fixed_variables).any(|variable| name_of(variable) == name)
-        && (matches(header.passed_variables) || !matches(header.dropped_variables))
 }

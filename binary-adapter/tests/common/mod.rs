@@ -7,7 +7,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Output};
 
-use blindfold_adapt::Image;
+use blindfold_adapt::{Image, keys};
 use tempfile::TempDir;
 
 /// The options that name the keys and the sysroot.
@@ -78,11 +78,12 @@ impl Folder {
         assert!(message.contains(words) && message.contains("; "), "{message}");
     }
 
-    /// Adapts a program to `out`.
+    /// Adapts a program to `out`, and opens that with the device's key.
     #[track_caller]
     pub fn adapt(&self, arguments: &str) -> Image {
         self.run(&format!("adapt {arguments} -o out $usual"));
-        Image::open(&self.path("out")).unwrap()
+        let device = keys::read_device(&self.path("device-private.pem")).unwrap();
+        Image::open(&self.path("out")).unwrap().decrypt(&device).unwrap()
     }
 }
 

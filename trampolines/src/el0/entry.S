@@ -25,15 +25,17 @@ blindfold_entry:
 	mov	x30, #0
 	br	x16
 
-// The last step before a confined program's entry point, which gets x0 and sp as they are.
+// The last step before the program's entry point, which gets x0 and sp as they are.
 	.global	blindfold_started
 blindfold_started:
+	adrp	x17, {DETOUR}
+	add	x17, x17, :lo12:{DETOUR}
+	ldr	x16, [x17]
+	str	xzr, [x17]
+	ldr	x17, [x17, #8]
+	cbz	x17, 1f
 	svc	#{SVC_STARTED}
-	adrp	x16, {DETOUR}
-	add	x16, x16, :lo12:{DETOUR}
-	ldp	x16, x17, [x16]
-	str	x16, [x17]
-	br	x16
+1:	br	x16
 
 // A system call of the interpreter. Like the kernel, this changes only x0: the Rust code saves
 // x19 to x29 itself, and uses no SIMD register.

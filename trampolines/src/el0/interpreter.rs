@@ -14,10 +14,10 @@ use core::{ptr, slice};
 use blindfold_abi::PAGE_SIZE;
 use blindfold_abi::process::{RETURN_SHIFT, SVC_DIVERT};
 
-use super::blindfold_diverted;
+use super::image::catalogue;
 use super::linux::{self, *};
 use super::load::page_start;
-use super::start::catalogue;
+use super::{blindfold_diverted, detour, installed};
 use crate::catalogue::File;
 use crate::descriptors::{Descriptor, Descriptors};
 use crate::paths::{Found, split};
@@ -82,6 +82,9 @@ unsafe fn dispatch(number: u64, arguments: [u64; 6]) -> Result {
         unsafe { ptr::write(at as *mut Stat, stat(found)?) };
         Ok(0)
     };
+    if matches!(number, OPENAT | FACCESSAT) {
+        detour::restore();
+    }
     match number {
         OPENAT if x2 & O_ACCMODE != 0 => Err(EROFS),
         OPENAT => open(path()),
@@ -106,17 +109,28 @@ unsafe fn dispatch(number: u64, arguments: [u64; 6]) -> Result {
         MMAP if x3 & MAP_ANONYMOUS == 0 => {
             let offset = file(x4)?.offset.get().checked_add(x5).ok_or(EINVAL)?;
             // SAFETY: the mapping goes where the interpreter asked for it.
-            unsafe { map(x0, x1, x2, x3 & (MAP_FIXED | MAP_FIXED_NOREPLACE), Some(offset)) }
+            needed(unsafe { map(x0, x1, x2, x3 & (MAP_FIXED | MAP_FIXED_NOREPLACE), Some(offset)) })
         }
-        // None of these brings in a file's contents.
-        MMAP | MUNMAP | MPROTECT | MADVISE | BRK | FUTEX | SCHED_YIELD | SET_TID_ADDRESS
-        | SET_ROBUST_LIST | GETRANDOM | CLOCK_GETTIME | UNAME | GETPID | GETTID | WRITE
-        | WRITEV | RT_SIGACTION | RT_SIGPROCMASK | KILL | TGKILL | EXIT | EXIT_GROUP => {
+        // SAFETY: this is the interpreter's own call, unchanged.
+        MMAP | MUNMAP | MPROTECT => needed(unsafe { linux::call(number, arguments) }),
+        // None of these brings in a file's contents, or decides what is loaded.
+        MADVISE | BRK | FUTEX | SCHED_YIELD | SET_TID_ADDRESS | SET_ROBUST_LIST | GETRANDOM
+        | CLOCK_GETTIME | UNAME | GETPID | GETTID | WRITE | WRITEV | RT_SIGACTION
+        | RT_SIGPROCMASK | KILL | TGKILL | EXIT | EXIT_GROUP => {
             // SAFETY: this is the interpreter's own call, unchanged.
             unsafe { linux::call(number, arguments) }
         }
         _ => Err(ENOSYS),
     }
+}
+
+/// Keeps a failure from the interpreter while it loads the program. It would go on without a
+/// preloaded library, or take the next of that name, so the kernel could choose the code.
+fn needed(result: Result) -> Result {
+    if result.is_err() && detour::is_loading() {
+        fail(NO_MEMORY);
+    }
+    result
 }
 
 fn descriptor(number: u64) -> Result<&'static Descriptor> {
@@ -129,7 +143,7 @@ fn file(number: u64) -> Result<&'static File> {
 
 fn open(path: &[u8]) -> Result {
     let catalogue = catalogue();
-    if let Some(file) = catalogue.open(path) {
+    if let Some(file) = catalogue.open(path).or_else(|| installed::open(path)) {
         return DESCRIPTORS.open(file).map(u64::from).ok_or(EMFILE);
     }
     if let Some(missing) = catalogue.missing(path) {
@@ -149,9 +163,9 @@ fn read(file: &File, position: u64, buffer: &mut [u8]) -> Result {
         let offset = file.offset.get() + page_start(position);
         // SAFETY: the window replaces nothing, covers the bytes copied, and is then unused.
         unsafe {
-            let window = map(0, skip + count, PROT_READ, 0, Some(offset))?;
+            let window = needed(map(0, skip + count, PROT_READ, 0, Some(offset)))?;
             buffer.as_mut_ptr().copy_from((window + skip) as *const u8, count as usize);
-            linux::call(MUNMAP, [window, skip + count, 0, 0, 0, 0])?;
+            needed(linux::call(MUNMAP, [window, skip + count, 0, 0, 0, 0]))?;
         }
     }
     Ok(count)
@@ -176,9 +190,10 @@ fn stat(found: Found) -> Result<Stat> {
     })
 }
 
-/// The interpreter reads one link only, to find the program's `$ORIGIN`.
+/// The interpreter reads one link only, to find the program's `$ORIGIN`. That steers its search, so
+/// the answer is the signed one.
 fn read_link(path: &[u8], buffer: &mut [u8]) -> Result {
-    if path != b"/proc/self/exe" {
+    if path != installed::OWN_LINK.to_bytes() {
         return Err(ENOENT);
     }
     let target = catalogue().program_path();

@@ -53,6 +53,11 @@ pub const MAP_FIXED: u64 = 0x10;
 pub const MAP_ANONYMOUS: u64 = 0x20;
 pub const MAP_FIXED_NOREPLACE: u64 = 0x10_0000;
 
+pub const AT_FDCWD: u64 = -100i64 as u64;
+pub const PATH_MAX: usize = 4096;
+
+pub const NO_MEMORY: &[u8] = b"the kernel refused it memory";
+
 const STDERR: u64 = 2;
 const NO_FILE: u64 = u64::MAX;
 
@@ -110,6 +115,14 @@ pub unsafe fn map(at: u64, length: u64, prot: u64, flags: u64, offset: Option<u6
     let flags = flags | MAP_PRIVATE | if offset.is_some() { MAP_IMAGE } else { MAP_ANONYMOUS };
     // SAFETY: the Guardian lets the mapping replace only what the caller gave up.
     unsafe { call(MMAP, [at, length, prot, flags, NO_FILE, offset.unwrap_or(0)]) }
+}
+
+/// Has the kernel read how the program was loaded from `address` on the public stack.
+///
+/// An empty mapping of the image says so, since no policy denies that call at start-up.
+pub fn announce(address: u64) {
+    // SAFETY: nothing is mapped or replaced. That is an error, whether the kernel listens or not.
+    let _ = unsafe { map(address, 0, PROT_NONE, 0, Some(0)) };
 }
 
 /// Random bytes, from the Guardian.

@@ -5,7 +5,9 @@ use core::ops::Range;
 
 use blindfold_abi::PAGE_SIZE;
 
-use super::linux::{self, EINVAL, MAP_FIXED, MAP_FIXED_NOREPLACE, PROT_NONE, PROT_WRITE, Result};
+use super::linux::{
+    self, EINVAL, MAP_FIXED, MAP_FIXED_NOREPLACE, PROT_EXEC, PROT_NONE, PROT_WRITE, Result,
+};
 use crate::catalogue::{Catalogue, Executable, Segment};
 
 /// An executable in memory.
@@ -14,6 +16,8 @@ pub struct Loaded {
     pub bias: u64,
     /// The addresses that its segments span.
     pub span: Range<u64>,
+    /// The start and end of its code, and of its data, as `/proc/PID/stat` has them.
+    pub bounds: [u64; 4],
 }
 
 /// The start of the page that holds `address`.
@@ -47,7 +51,16 @@ pub fn load(catalogue: Catalogue, executable: &Executable) -> Result<Loaded> {
         // SAFETY: the segment lies in the reservation, which nothing uses yet.
         unsafe { map_segment(segment, bias, file.offset.get()) }?;
     }
-    Ok(Loaded { bias, span: start.wrapping_add(bias)..end.wrapping_add(bias) })
+    let bounds = bounds(segments).map(|address| address.wrapping_add(bias));
+    Ok(Loaded { bias, span: start.wrapping_add(bias)..end.wrapping_add(bias), bounds })
+}
+
+/// Linux's code spans the executable segments, and its data is the last segment.
+fn bounds(segments: &[Segment]) -> [u64; 4] {
+    let start = |segment: Option<&Segment>| segment.map_or(0, |it| it.address.get());
+    let end = |segment: Option<&Segment>| segment.map_or(0, |it| (it.address + it.file_size).get());
+    let code = || segments.iter().filter(|it| u64::from(it.protection.get()) & PROT_EXEC != 0);
+    [start(code().next()), end(code().next_back()), start(segments.last()), end(segments.last())]
 }
 
 /// Maps a segment of the file that starts at `file_offset`.

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! The parts that run only inside an adapted program.
 
-mod confined;
+mod detour;
+mod image;
+mod installed;
 mod interpreter;
 mod linux;
 mod load;
@@ -27,7 +29,7 @@ global_asm!(
     answer = sym interpreter::answer,
     SVC_RETURN = const SVC_RETURN,
     SVC_STARTED = const SVC_STARTED,
-    DETOUR = sym confined::DETOUR,
+    DETOUR = sym detour::DETOUR,
 );
 
 global_asm!(
@@ -39,11 +41,11 @@ global_asm!(
 );
 
 unsafe extern "C" {
-    /// The vDSO's ELF header: the trampolines' first byte, where the catalogue ends.
+    /// The vDSO's ELF header: the trampolines' first byte.
     safe static blindfold_vdso: [u8; 0];
     /// Where the Guardian sends the interpreter's system calls.
     safe static blindfold_diverted: [u8; 0];
-    /// Where a confined program's start-up ends.
+    /// Where loading ends.
     safe static blindfold_started: [u8; 0];
 }
 

@@ -3,18 +3,20 @@
 
 use core::arch::asm;
 use core::slice;
+use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicPtr, AtomicU8};
 
 use blindfold_abi::PAGE_SIZE;
+use zerocopy::IntoBytes;
 
+use super::image::{catalogue, map_catalogue};
 use super::linux::{self, MPROTECT, PROT_EXEC, PROT_GROWSDOWN, PROT_READ, PROT_WRITE, fail};
-use super::load::{load, page_start};
-use super::{blindfold_vdso, confined, interpreter, vdso};
-use crate::catalogue::Catalogue;
+use super::load::{Loaded, load, page_start};
+use super::{blindfold_vdso, detour, installed, interpreter, vdso};
+use crate::catalogue::{Cover, Header};
 use crate::clock::TimePage;
 use crate::hwcap::hwcap;
-use crate::stack::{self, PublicStack, at};
+use crate::stack::{self, Built, PublicStack, at};
 
 const PROGRAM_HEADER_SIZE: u64 = 56;
 const CLOCK_TICKS: u64 = 100;
@@ -23,7 +25,7 @@ const MIN_SIGNAL_STACK: u64 = 5120;
 /// The registers with which the Guardian starts a process.
 #[repr(C)]
 pub struct Entry {
-    image: *mut u8,
+    cover: &'static Cover,
     public_stack: *const AtomicU8,
     public_stack_end: usize,
     time_page: *mut TimePage,
@@ -35,18 +37,6 @@ pub struct Entry {
 pub struct Launch {
     entry: u64,
     stack_pointer: u64,
-}
-
-/// Image page 0.
-static IMAGE: AtomicPtr<u8> = AtomicPtr::new(core::ptr::null_mut());
-
-/// This process's catalogue.
-pub fn catalogue() -> Catalogue<'static> {
-    let image = IMAGE.load(Relaxed);
-    let length = blindfold_vdso.as_ptr() as usize - image as usize;
-    // SAFETY: `stack_size` ran first, and the start-up pages are mapped and never written.
-    let bytes = unsafe { slice::from_raw_parts(image, length) };
-    Catalogue::new(bytes).unwrap_or_else(|| fail(b"its catalogue is of another version"))
 }
 
 impl Entry {
@@ -61,7 +51,7 @@ fn malformed_stack() -> ! {
 
 /// The first step: says how much stack to set aside for [`start`] to fill.
 pub extern "C" fn stack_size(entry: &Entry) -> usize {
-    IMAGE.store(entry.image, Relaxed);
+    map_catalogue(entry.cover);
     vdso::TIME_PAGE.store(entry.time_page, Relaxed);
     stack::size(catalogue(), entry.public_length()).unwrap_or_else(|| malformed_stack())
 }
@@ -73,19 +63,12 @@ pub extern "C" fn stack_size(entry: &Entry) -> usize {
 pub unsafe extern "C" fn start(entry: &Entry, buffer: *mut u8, size: usize) -> Launch {
     let catalogue = catalogue();
     let header = catalogue.header;
-    let load = |executable| {
-        load(catalogue, executable).unwrap_or_else(|_| fail(b"there is no memory to map it in"))
-    };
+    let load = |executable| load(catalogue, executable).unwrap_or_else(|_| fail(linux::NO_MEMORY));
 
     let program = load(&header.program);
     let program_entry = header.program.entry.get().wrapping_add(program.bias);
-    let (first_entry, interpreter_base) = if catalogue.get(header.interpreter.segments).is_empty() {
-        (program_entry, 0)
-    } else {
-        let loaded = load(&header.interpreter);
-        interpreter::divert(loaded.span);
-        (header.interpreter.entry.get().wrapping_add(loaded.bias), loaded.bias)
-    };
+    let is_dynamic = !catalogue.get(header.interpreter.segments).is_empty();
+    let interpreter = is_dynamic.then(|| load(&header.interpreter));
     if header.program.executable_stack != 0 {
         make_stack_executable(page_start(buffer as u64 + size as u64));
     }
@@ -100,10 +83,9 @@ pub unsafe extern "C" fn start(entry: &Entry, buffer: *mut u8, size: usize) -> L
         [at::PHDR, header.program.headers.get().wrapping_add(program.bias)],
         [at::PHENT, PROGRAM_HEADER_SIZE],
         [at::PHNUM, header.program.header_count.get().into()],
-        [at::BASE, interpreter_base],
+        [at::BASE, interpreter.as_ref().map_or(0, |it| it.bias)],
         [at::FLAGS, 0],
         [at::ENTRY, program_entry],
-        [at::SECURE, 0],
     ];
     let random = linux::random().unwrap_or_else(|| fail(b"there are no random bytes"));
     // SAFETY: the Guardian made this range readable, and atomics allow the kernel's writes.
@@ -111,16 +93,33 @@ pub unsafe extern "C" fn start(entry: &Entry, buffer: *mut u8, size: usize) -> L
     let public = PublicStack { address: entry.public_stack as u64, bytes };
     // SAFETY: the caller set the buffer aside, and no frame lies in it.
     let buffer = unsafe { slice::from_raw_parts_mut(buffer, size) };
-    let stack_pointer = stack::build(catalogue, &public, &auxiliary, &random, buffer)
+    let built = stack::build(catalogue, &public, &auxiliary, &random, buffer)
         .unwrap_or_else(|| malformed_stack());
-    if entry.is_confined != 0 {
-        // SAFETY: the stack was just built, with this entry point.
-        let detour = unsafe { confined::detour(stack_pointer, program_entry) };
-        if first_entry == program_entry {
-            return Launch { entry: detour, stack_pointer };
-        }
+    if built.is_secure && header.has(Header::NO_SECURE_MODE) {
+        fail(b"in secure mode, as when set-user-ID, ld.so would ignore its fixed variables or $ORIGIN");
     }
-    Launch { entry: first_entry, stack_pointer }
+    describe(&public, &program, &built);
+    installed::remember(built.names);
+
+    let detour = detour::to(program_entry, entry.is_confined != 0);
+    let Some(Loaded { bias, span, .. }) = interpreter else {
+        return Launch { entry: detour, stack_pointer: built.pointer };
+    };
+    interpreter::divert(span);
+    detour::divert(built.auxiliary, detour);
+    Launch {
+        entry: header.interpreter.entry.get().wrapping_add(bias),
+        stack_pointer: built.pointer,
+    }
+}
+
+/// Tells the kernel what `/proc` should show, in place of what it knows of the stub. That is only
+/// addresses and its own words, written over its vectors. Its `loaded.c` reads them.
+fn describe(public: &PublicStack, program: &Loaded, built: &Built) {
+    let stack = [built.pointer, built.kept.arguments, built.kept.variables];
+    let parts = [program.bounds.as_bytes(), stack.as_bytes(), built.auxiliary.as_bytes()];
+    public.show(public.address, parts.into_iter().flatten());
+    linux::announce(public.address);
 }
 
 fn features() -> u64 {

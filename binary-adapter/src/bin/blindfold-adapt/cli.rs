@@ -38,7 +38,7 @@ Exit status: 0 on success, 1 on failure, and 2 for a wrong command line.";
 ///
 /// The output is one file that holds the program, its interpreter and its libraries. It runs only
 /// on the named devices, and loads no code but its own. File names and the fixed arguments and
-/// variables are signed, but not secret.
+/// variables are encrypted too.
 #[derive(Parser)]
 #[command(name = "blindfold-adapt", version, after_help = EXAMPLES)]
 #[command(args_conflicts_with_subcommands = true, arg_required_else_help = true)]
@@ -86,14 +86,17 @@ pub struct Adapt {
     /// Fix a variable; repeat for more
     #[arg(long, value_name = "NAME=VALUE")]
     pub env: Vec<OsString>,
-    /// Admit a variable that would be dropped, or all that match PREFIX*; repeat for more
+    /// Let the kernel set a variable to anything, or all that match PREFIX*; repeat for more
     ///
-    /// By default only those that steer the loader and libc are dropped, such as LD_PRELOAD.
+    /// By default only TERM, COLORTERM and NO_COLOR pass, and only if the value is a short word.
     #[arg(long, value_name = "NAME")]
     pub pass_env: Vec<OsString>,
-    /// Drop every variable that --env and --pass-env do not name
+    /// Drop TERM, COLORTERM and NO_COLOR too, unless --env or --pass-env names them
     #[arg(long)]
     pub clear_env: bool,
+    /// Print the files that went into the image
+    #[arg(long)]
+    pub list: bool,
 }
 
 /// What the Guardian is to enforce. Any of these options makes an image of format 2.
@@ -144,12 +147,15 @@ pub enum Command {
         #[arg(long, value_name = "FILE", value_hint = FilePath)]
         public: Option<PathBuf>,
     },
-    /// Show an adapted program's cipher, signer, devices, files, policy and measurement
+    /// Show an adapted program's cipher, signer, devices, policy and measurement
     #[command(after_help = "Example:\n  blindfold-adapt inspect --json redis-server")]
     Inspect {
         /// The adapted program
         #[arg(value_hint = FilePath)]
         file: PathBuf,
+        /// Also show its files, arguments and variables, with a device's private key (X25519, PEM)
+        #[arg(long, value_name = "FILE", value_hint = FilePath)]
+        device: Option<PathBuf>,
         /// Print JSON
         #[arg(long)]
         json: bool,

@@ -15,7 +15,7 @@ use std::process::ExitCode;
 
 use blindfold_abi::policy::Policy as GuardianPolicy;
 use blindfold_adapt::keys::{self, Kind};
-use blindfold_adapt::{Error, Image, Options, Plan, Policy, Progress, Result, hex};
+use blindfold_adapt::{Error, Image, Options, Plan, Policy, Printable, Progress, Result, hex};
 use clap::{CommandFactory, Parser};
 use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::SIGXFSZ;
@@ -46,13 +46,7 @@ fn main() -> ExitCode {
 fn run(command: Command) -> Result<()> {
     match command {
         Command::Keygen { kind, file, public } => keygen(kind, &file, public),
-        Command::Inspect { file, json } => {
-            let description = Image::open(&file)?.describe();
-            print(|output| match json {
-                true => writeln!(output, "{description:#}"),
-                false => report::write(&description, output),
-            })
-        }
+        Command::Inspect { file, device, json } => inspect(&file, device.as_deref(), json),
         Command::Verify { file, signer } => verify(&file, signer.as_deref()),
         Command::Syscalls => confine::list_groups(),
         Command::Learned { log } => confine::print_learned(log.as_deref()),
@@ -100,7 +94,12 @@ fn adapt(arguments: Adapt, options: &PolicyArgs) -> Result<()> {
     let plan = plan.with_cipher(cipher).with_guardian_policy(guardian_policy);
     with_progress(|progress| plan.write(&output, &signer, &devices, progress))?;
     plan.warnings().iter().chain(&confine::warning(&guardian_policy)).for_each(warn);
-    Ok(())
+    let files = if arguments.list { plan.files() } else { Vec::new() };
+    print(|output| {
+        files.iter().try_for_each(|(path, length)| {
+            writeln!(output, "{} ({length} bytes)", Printable(&path.to_string_lossy()))
+        })
+    })
 }
 
 fn warn(warning: &Error) {
@@ -122,6 +121,18 @@ fn public_name(private: &Path) -> PathBuf {
         (_, Some(extension)) if extension == "pem" => private.with_extension("pub.pem"),
         _ => private.with_added_extension("pub.pem"),
     }
+}
+
+fn inspect(path: &Path, device: Option<&Path>, json: bool) -> Result<()> {
+    let mut image = Image::open(path)?;
+    if let Some(device) = device {
+        image = image.decrypt(&keys::read_device(device)?)?;
+    }
+    let description = image.describe();
+    print(|output| match json {
+        true => writeln!(output, "{description:#}"),
+        false => report::write(&description, output),
+    })
 }
 
 fn verify(path: &Path, pinned: Option<&Path>) -> Result<()> {

@@ -17,28 +17,34 @@ pub fn write(description: &Value, output: &mut dyn Write) -> Result<()> {
     };
     let number = |it: &Value| it.as_u64().filter(|&it| it != 0).map(|it| it.to_string());
     let flag = |it: &Value| Vec::from_iter((it == true).then(|| "yes".to_owned()));
-    let rows = [
-        ("Program", list(&description["program"]), ""),
-        ("Interpreter", list(&description["interpreter"]), "none"),
+    let public = [
         ("Format", vec![description["format"].to_string()], ""),
         ("Cipher", list(&description["cipher"]), ""),
         ("Standard stub", flag(&description["standard_stub"]), "no: the policy does not bind it"),
         ("Measurement", list(&description["measurement"]), ""),
         ("Signer", list(&description["signer"]), ""),
         ("Devices", list(&description["devices"]), ""),
-        ("Arguments", line(&policy["arguments"], |it| format!("'{}'", text(it))), "any"),
-        ("Fixed variables", list(&policy["fixed_variables"]), "none"),
-        ("Passed variables", line(&policy["passed_variables"], text), "any that is not dropped"),
-        ("Dropped variables", line(&policy["dropped_variables"], text), "none"),
         ("System calls", calls(policy), "any"),
         ("Learning", flag(&policy["learn"]), "no"),
         ("Image version", Vec::from_iter(number(&policy["image_version"])), "0"),
         ("Attestation", flag(&policy["attest"]), "no"),
         ("Blurred pages", Vec::from_iter(number(&policy["blur"])), "none"),
         ("Interrupt rate", Vec::from_iter(number(&policy["max_interrupt_rate"])), "any"),
-        ("Files", items(&description["files"]).iter().map(file).collect(), ""),
     ];
-    for (title, lines, otherwise) in rows {
+    let catalogue = match description.get("files") {
+        None => vec![("Catalogue", Vec::new(), "encrypted: --device PRIVATE-KEY shows it")],
+        Some(files) => vec![
+            ("Program", list(&description["program"]), ""),
+            ("Interpreter", list(&description["interpreter"]), "none"),
+            ("Arguments", line(&policy["arguments"], |it| format!("'{}'", text(it))), "any"),
+            ("Fixed variables", list(&policy["fixed_variables"]), "none"),
+            ("Passed variables", line(&policy["passed_variables"], text), "none"),
+            ("Passed if a word", line(&policy["word_variables"], text), "none"),
+            ("Dropped variables", line(&policy["dropped_variables"], text), "none"),
+            ("Files", items(files).iter().map(file).collect(), ""),
+        ],
+    };
+    for (title, lines, otherwise) in public.into_iter().chain(catalogue) {
         writeln!(output, "{title:19}{}", lines.first().map_or(otherwise, String::as_str))?;
         lines.iter().skip(1).try_for_each(|line| writeln!(output, "{:19}{line}", ""))?;
     }
