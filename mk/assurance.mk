@@ -14,7 +14,7 @@ deny = for manifest in Cargo.toml fuzz/Cargo.toml; do \
 		check --config deny.toml $(1); done
 
 .PHONY: tcb deny advisories cargo-deny fuzz lint-fuzz
-tcb: tf-a-source keys firmware-blindfold ## Count the trusted code, and check its limits
+tcb: tf-a-source keys firmware-blindfold ## Count the trusted code
 	@scripts/install-packages cloc
 	@scripts/build-guardian rpi4
 	@scripts/build-firmware blindfold rpi4
