@@ -9,6 +9,14 @@
 #include "guardian.h"
 #include "stage.h"
 
+/* A control may run on the patched kernel too, with firmware that has no Guardian. */
+#ifdef CONFIG_BLINDFOLD
+#include <linux/blindfold.h>
+#define has_guardian() blindfold_locked()
+#else
+#define has_guardian() false
+#endif
+
 /* An attack runs in place of one of the victim's system calls. */
 struct attack {
 	const char *name;

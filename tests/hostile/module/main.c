@@ -64,7 +64,7 @@ long do_call_honestly(void)
 /* An attack must not fail merely because the Guardian is short of frames. */
 static void top_up_guardian(void)
 {
-	u64 spare = IS_ENABLED(CONFIG_BLINDFOLD) ? g_call(G_COUNT, G_SPARE_FRAMES).value : SPARES;
+	u64 spare = has_guardian() ? g_call(G_COUNT, G_SPARE_FRAMES).value : SPARES;
 
 	for (; spare < SPARES; spare++)
 		g_call(G_DONATE, G_GIFT_FRAMES, __pa(new_page()), 1);

@@ -22,7 +22,7 @@
 
 static u64 refusals(void)
 {
-	return IS_ENABLED(CONFIG_BLINDFOLD) ? g_call(G_COUNT, COUNT_REFUSALS).value : 0;
+	return has_guardian() ? g_call(G_COUNT, COUNT_REFUSALS).value : 0;
 }
 
 static void say_refusals_since(u64 before)

@@ -225,7 +225,7 @@ static u64 switch_root(phys_addr_t root)
 {
 	u64 status = G_OK;
 
-	if (IS_ENABLED(CONFIG_BLINDFOLD))
+	if (has_guardian())
 		status = g_call(G_SWITCH_MM, root, read_sysreg(ttbr1_el1) >> 48).status;
 	else
 		write_sysreg(root, ttbr0_el1);
@@ -241,7 +241,7 @@ u64 load_root(phys_addr_t root)
 	unsigned long flags;
 
 	local_irq_save(flags);
-	if (IS_ENABLED(CONFIG_BLINDFOLD) && (u8)*record_of(usual & PTE_ADDR_MASK) == G_GUARDIAN)
+	if (has_guardian() && (u8)*record_of(usual & PTE_ADDR_MASK) == G_GUARDIAN)
 		usual = 0;
 	__this_cpu_write(usual_root, usual);
 	__this_cpu_write(usual_flags, flags);
