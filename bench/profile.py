@@ -47,7 +47,8 @@ def _operations(workload: Workload, record: Record, label: str, window: Fields) 
 def _instructions(guest: guests.Guest, blocks: Blocks, user: UserCode) -> Iterator[tuple[str, str, int, int]]:
     """Level, function, address in its file, and count."""
     system = "stock" if guest.mode == "vanilla" else "blindfold"
-    firmware = guests.NEON_FIRMWARE.parent if guest.neon else BUILD / "firmware" / system
+    built = BUILD if system == "stock" else OUT / "owner"
+    firmware = guests.NEON_FIRMWARE.parent if guest.neon else built / "firmware" / system
     bl31 = Elf(firmware / "obj/qemu/release/bl31/bl31.elf")
     linux = Elf(Path(output_of(TOP / "scripts/linux-dir").strip()) / "linux" / system / "obj/vmlinux")
     for (address, code), counts in sorted(blocks.items(), key=lambda block: -len(block[0][1])):

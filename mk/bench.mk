@@ -30,6 +30,9 @@ bench-profile: ## Count instructions by function for the benchmark ONLY=name, in
 	@scripts/install-packages python3
 	@$(BENCH_PYTHON) -m bench profile $(addprefix --mode=,$(MODE)) $(addprefix --window=,$(WINDOW)) $(ONLY)
 
+# The owner's list of signers must not refuse or confine a benchmark.
+bench bench-profile: export OWNER_DIR := $(BENCH)/owner
+
 bench-files: ## Gather the benchmarks in build/bench/files, for a board
 	@scripts/install-packages python3
 	@$(BENCH_PYTHON) -m bench files $(ONLY)
@@ -79,7 +82,7 @@ $(BENCH)/venv/installed: bench/requirements.txt
 $(BENCH)/lint-venv/installed: bench/requirements-lint.txt
 	$(bench-venv)
 
-TYPED_PYTHON := bench examples tests/blur tests/mutants
+TYPED_PYTHON := bench examples rpi4 tests/blur tests/mutants
 RUFF_OPTIONS := --quiet --no-cache --config bench/pyproject.toml
 
 lint-python: $(BENCH)/lint-venv/installed

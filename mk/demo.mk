@@ -11,7 +11,8 @@ build-module = mkdir -p $(3) && $(call locked,modules-$(1)) \
 install-whole = mkdir -p $(@D) && cp $(1) $(BUILD)/demo/new.$$$$ && mv $(BUILD)/demo/new.$$$$ $@
 
 .PHONY: $(SYSTEMS:%=demo-%)
-$(SYSTEMS:%=system-%): system-%: demo-%
+system-stock: demo-$(CONTROL_KERNEL)
+system-blindfold: demo-blindfold
 $(SYSTEMS:%=demo-%): demo-%: $(addprefix $(GUEST_EXTRA)/%/,usr/bin/blindfold-demo $(DEMO)/keeper $(DEMO)/spy.ko)
 demo-blindfold: $(GUEST_EXTRA)/blindfold/$(DEMO)/keeper-adapted
 

@@ -5,7 +5,7 @@
 firmware-stock: tf-a-source ## Build the unpatched TF-A
 	@scripts/build-firmware stock
 
-firmware-blindfold: tf-a-source keys guardian $(if $(SIGNERS),adapter) ## Build TF-A with the Guardian; SIGNERS=FILE admits only those
+firmware-blindfold: tf-a-source keys guardian adapter ## Build TF-A with the Guardian; SIGNERS=FILE admits only those, until SIGNERS=none
 	@scripts/build-firmware blindfold
 
 guardian: host-packages

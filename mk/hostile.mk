@@ -10,7 +10,7 @@ test-hostile: host-packages ## Attack each guard from a hostile kernel; CASES='p
 	@tests/run hostile $(if $(CASES),,firmware)
 
 hostile-parts: $(addprefix $(HOSTILE)/,victim borrower forged-libm.so) $(BUILD)/tests/programs/attester \
-	$(SYSTEMS:%=$(LINUX_BUILD)/tests/hostile/%/hostile.ko)
+	$(foreach kernel,blindfold $(CONTROL_KERNEL),$(LINUX_BUILD)/tests/hostile/$(kernel)/hostile.ko)
 	@:
 
 hostile-firmware: tf-a-source keys guardian

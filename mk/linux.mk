@@ -6,6 +6,10 @@
 
 HOST_PACKAGES += rsync
 
+# What GUARDIAN=0 boots. Without a Guardian the patched kernel runs as plain Linux, so make test
+# chooses that one, and saves a build.
+CONTROL_KERNEL ?= stock
+
 ifeq ($(value LINUX_SRC),)
 LINUX_BUILD := $(BUILD)
 LINUX_TREE := linux-source

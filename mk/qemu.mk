@@ -3,7 +3,7 @@
 
 # Pass them on as typed: make must not expand a `$` that is meant for a shell.
 QEMU_VARIABLES := RUN PROTECT ADAPT_FLAGS SYSROOT SHARE GUARDIAN SMP MEM \
-	KERNEL_ARGS QEMU_ARGS TIMEOUT ROOT FILES LOG FLASH FIRMWARE
+	KERNEL_ARGS QEMU_ARGS TIMEOUT ROOT FILES LOG FLASH FIRMWARE SIGNERS
 # Export only those that are set: clippy would take an empty SYSROOT for Rust's.
 $(foreach name,$(QEMU_VARIABLES),\
 	$(if $(value $(name)),$(eval override export $(name) := $$(value $(name)))))
@@ -11,7 +11,7 @@ MAKEOVERRIDES :=
 
 .PHONY: qemu-run qemu-check
 qemu-run: qemu-check system-$(if $(filter 0,$(GUARDIAN)),stock,blindfold) ## Boot the guest and run the demonstration, or RUN='command'
-	@USUAL_FLASH=$(BUILD)/keys/flash scripts/qemu-run
+	@scripts/qemu-run
 
 # Report a mistyped value before a long build, not after it.
 qemu-check:

@@ -9,9 +9,18 @@ LTP_PACKAGES := e2fsprogs passwd quota
 TEST_PROGRAMS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(wildcard tests/programs/*.c))
 TEST_CFLAGS := -O2 -Wall -Wextra -Werror -D_GNU_SOURCE -pthread
 
-.PHONY: test ltp test-programs servers-root ltp-root
-test: host-packages ## Run the linters, host tests and guest tests; ONLY='suite ...' picks some
+.PHONY: check test test-full test-downloads ltp test-programs servers-root ltp-root
+check: host-packages ## Run the linters and the host tests
+	@tests/run lint host
+
+test: host-packages ## Run those and the guest tests; ONLY='suite ...' picks some
 	@tests/run $(ONLY)
+
+test-full: host-packages ## The same, with the long runs, and with unpatched Linux as the control
+	@tests/run --full $(ONLY)
+
+# A run of every suite fetches these while the kernel is built.
+test-downloads: guest-root servers-root ltp-root soak-root jpeg-root sodium-root rpi4-emulator
 
 ltp: host-packages ## Run LTP=DIR's system-call tests on both systems; ONLY='pattern ...' picks some
 	@tests/ltp/run

@@ -5,6 +5,11 @@ set -euo pipefail
 
 TOP=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 BUILD=$TOP/build
+# Holds keys/, for what a machine's owner keeps, and firmware/, for what is built from that.
+# Tests and benchmarks name another.
+OWNER_DIR=${OWNER_DIR:-$BUILD}
+# shellcheck disable=SC2034 # The scripts use it.
+ADAPTER=$BUILD/cargo/release/blindfold-adapt
 # Debian's cargo would pick rustup's rustc if that came first.
 export PATH=/usr/bin:/usr/sbin:$PATH
 
@@ -14,6 +19,15 @@ say() { echo "==> $*" >&2; }
 die() {
 	echo "${0##*/}: $*" >&2
 	exit 2
+}
+
+# home VARIABLE...: the shell leaves the tilde in `make FILES=~/dir` alone in POSIX mode.
+home() {
+	local name value
+	for name; do
+		value=${!name:-}
+		printf -v "$name" %s "${value/#\~\//${HOME:-}/}"
+	done
 }
 
 # lock NAME: holds the named lock until this script exits.

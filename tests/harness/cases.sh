@@ -61,9 +61,9 @@ expect_status() {
 # refute COMMAND...: use it in place of `!`, which never ends a case.
 refute() { if "$@"; then fail "'$*' succeeded"; fi; }
 
-# eventually COMMAND...: retries for up to a minute.
+# eventually COMMAND...: retries for up to three minutes.
 eventually() {
-	local deadline=$((SECONDS + 60))
+	local deadline=$((SECONDS + 180))
 	until "$@" >/dev/null 2>&1; do
 		if ((SECONDS >= deadline)); then
 			"$@"

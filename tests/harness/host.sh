@@ -5,15 +5,21 @@
 # shellcheck disable=SC2034 # The suites use these.
 PROGRAMS=$BUILD/tests/programs GUEST_ROOT=$BUILD/guest/root SERVERS=$BUILD/guest/servers
 
-# needs TARGET...: builds them, once, or ends the suite.
+# needs TARGET...: builds them, once in a run, or ends the suite. One suite builds at a time.
 needs() {
-	local target
+	local target built
 	for target; do
-		if $NO_BUILD || [ -e "$WORK/../.built-$target" ]; then continue; fi
-		make "$target" >&2 || exit 1
-		touch "$WORK/../.built-$target"
+		built=$WORK/../.built-$target
+		if $NO_BUILD || [ -e "$built" ]; then continue; fi
+		(
+			lock tests
+			[ -e "$built" ] || { make "$target" >&2 && touch "$built"; }
+		) || exit 1
 	done
 }
+
+# long BEHAVIOUR: succeeds under make test-full, and otherwise says that this is left out.
+long() { $FULL || { echo "skipped - $1, which make test-full runs" && false; }; }
 
 # needs_system [0|1]: builds what boots with that GUARDIAN.
 needs_system() {
@@ -29,13 +35,14 @@ kernel_faults() {
 # fresh guest, with qemu-run's variables. Every function of the suite goes with
 # it, but no variable. Fails if the function does, or the kernel complains.
 in_guest() {
-	local function=$1 files log setting guardian=$GUARDIAN status=0
+	local function=$1 files log setting guardian=$GUARDIAN words='' status=0
 	shift
 	files=$(mktemp -d "$WORK/$function.XXX")
 	log=$files.kernel.log
 	for setting; do
 		case $setting in
 		GUARDIAN=*) guardian=${setting#*=} ;;
+		KERNEL_ARGS=*) words=${setting#*=} ;;
 		FILES=*) cp -r "${setting#*=}/." "$files" ;;
 		esac
 	done
@@ -46,8 +53,9 @@ in_guest() {
 		declare -f
 		echo "cd /tmp && $function"
 	} >"$files/suite"
-	env TIMEOUT=300 "$@" FILES="$files" LOG="$log" RUN='exec /usr/bin/bash /suite' \
-		"$TOP/scripts/qemu-run" || status=$?
+	# A busy host may hold one of the guest's cores back, which Linux would report as a stall.
+	env TIMEOUT=900 "$@" FILES="$files" LOG="$log" RUN='exec /usr/bin/bash /suite' \
+		KERNEL_ARGS="rcupdate.rcu_cpu_stall_timeout=120 $words" "$TOP/scripts/qemu-run" || status=$?
 	rm -rf "$files"
 	[ ! -f "$log" ] || ! kernel_faults "$log" >&2 || status=1
 	return "$status"

@@ -7,7 +7,7 @@ protect() { printf "\"%s\" " "${@/#/$PROGRAMS/}"; }
 
 # run PROGRAM CASE [ARGUMENT...]: in the guest. The program checks that it is
 # sensitive. The limit keeps one hung case from taking the rest with it.
-run() { timeout -s KILL "${CASE_LIMIT:-120}" "/protected/$1" "${@:2}"; }
+run() { timeout -s KILL "${CASE_LIMIT:-300}" "/protected/$1" "${@:2}"; }
 
 # check_each PROGRAM [LABEL]: in the guest, checks every case that it lists.
 check_each() {

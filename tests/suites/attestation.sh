@@ -177,18 +177,29 @@ refuses_a_file_that_is_no_flash() {
 	done
 }
 
-# counts_in VARIABLE=VALUE...: what a step of a new counter gives, in a guest that is started so.
-counts_in() { env "${guest[@]}" TIMEOUT=300 RUN="old advance signer 1 $RANDOM 0" "$@" "$TOP/scripts/qemu-run"; }
+# as_owner [VARIABLE=VALUE...] COMMAND...: with the usual flash, of an owner who has the tests' firmware.
+as_owner() {
+	mkdir -p "$WORK/owner"
+	ln -sfn "$OWNER_DIR/firmware" "$WORK/owner"
+	env -u FLASH OWNER_DIR="$WORK/owner" "${guest[@]}" TIMEOUT=600 RUN='old counter signer 1 a' "$@"
+}
 
-shares_no_flash() {
+has_the_usual_flash() {
+	# Make would build the firmware again for its new path, under the other suites.
+	prints 2 as_owner RUN='new retire 2' make -o system-blindfold qemu-run
+	refuses 'its version has been retired' as_owner scripts/qemu-run
+}
+
+needs_the_flash() {
 	local held
-	prints 1 counts_in USUAL_FLASH="$WORK/usual"
-	prints ENODEV counts_in USUAL_FLASH="$WORK/usual" FLASH=none
-	refuses 'overwrite the counters' counts_in FLASH="$WORK/usual" FIRMWARE="$flash"
-	exec {held}<"$WORK/usual"
+	refuses 'overwrite the counters' as_owner FIRMWARE="$flash" scripts/qemu-run
+	refuses 'no place for the flash' as_owner QEMU_ARGS="-bios '$flash'" scripts/qemu-run
+	exec {held}<"$WORK/owner/keys/flash"
 	flock "$held"
-	prints ENODEV counts_in USUAL_FLASH="$WORK/usual"
-	refuses 'another guest is using' counts_in FLASH="$WORK/usual"
+	refuses 'another guest is using' as_owner scripts/qemu-run
+	refuses 'another guest is using' as_owner make -o system-blindfold qemu-run
+	refuses 'another guest is using' as_owner FLASH="$WORK/owner/keys/flash" scripts/qemu-run
+	prints ENODEV as_owner FLASH=none scripts/qemu-run
 }
 
 # adapt PROGRAM NAME VERSION
@@ -198,7 +209,7 @@ guarded || { echo 'skipped - attestation' && exit; }
 needs system-blindfold attestation-parts
 adapter=$BUILD/cargo/release/blindfold-adapt parts=$BUILD/tests/attestation
 files=$WORK/files share=$WORK/share flash=$WORK/flash
-machine=(--report-key "$BUILD/keys/report.pem" --firmware "$(cat "$BUILD/firmware/blindfold/measurement")"
+machine=(--report-key "$BUILD/keys/report.pem" --firmware "$(cat "$OWNER_DIR/firmware/blindfold/measurement")"
 	--kernel "$("$TOP/scripts/linux-dir")/linux/blindfold/Image")
 guest=(MEM=256 FILES="$files" SHARE="$share")
 mkdir -p "$files"/{protected,plain} "$share"/{first,second,third}
@@ -232,4 +243,5 @@ cat "$WORK/third.log"
 boot without_flash "${guest[@]}"
 check "with no flash, the report says so" says_there_are_no_counters
 check "the launcher does not overwrite a file that is no flash image" refuses_a_file_that_is_no_flash
-check "a guest has the usual flash, unless it wants none or another guest has it" shares_no_flash
+check "the launcher, run directly, keeps to what make's guest retired" has_the_usual_flash
+check "a guest that cannot have the flash fails, unless it wants none" needs_the_flash

@@ -138,7 +138,7 @@ dump_seed_and_memory() {
 	touch "$1/monitor.out" "$1/output"
 	exec {monitor}<>"$1/monitor.in"
 	printf '%s\n' "pmemsave 0x40000000 0x100000 \"$1/tree\"" cont >&"$monitor"
-	GUARDIAN=$2 MEM=256 SMP=1 TIMEOUT=240 RUN='echo up; sleep 240' \
+	GUARDIAN=$2 MEM=256 SMP=1 TIMEOUT=600 RUN='echo up; sleep 600' \
 		QEMU_ARGS="-S -monitor 'pipe:$1/monitor'" "$TOP/scripts/qemu-run" >"$1/output" 2>&1 &
 	while ! grep -qx up "$1/output" && kill -0 $! 2>/dev/null; do sleep 0.2; done
 	printf '%s\n' stop "migrate \"exec:cat >'$1/memory'\"" quit >&"$monitor"
@@ -170,14 +170,14 @@ seed_is_erased() {
 
 files=$WORK/files
 mkdir -p "$files/usr/bin" "$WORK/share"
-needs test-programs edu-stock
+needs test-programs "edu-$CONTROL_KERNEL"
 cp "$PROGRAMS/marked" "$files/usr/bin"
-cp "$("$TOP/scripts/linux-dir")/tests/edu/stock/edu.ko" "$files/edu-0.ko"
+cp "$("$TOP/scripts/linux-dir")/tests/edu/$CONTROL_KERNEL/edu.ko" "$files/edu-0.ko"
 if guarded; then
 	needs edu-blindfold
 	cp "$("$TOP/scripts/linux-dir")/tests/edu/blindfold/edu.ko" "$files/edu-1.ko"
 fi
-common=(TIMEOUT=240 FILES="$files" PROTECT="$PROGRAMS/marked")
+common=(FILES="$files" PROTECT="$PROGRAMS/marked")
 edu=(QEMU_ARGS="-device edu,dma_mask=0xffffffffffffffff")
 
 boot dma "${common[@]}" "${edu[@]}" KERNEL_ARGS=where=control GUARDIAN=0

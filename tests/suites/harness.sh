@@ -29,6 +29,46 @@ a_difference_fails_a_comparison() {
 		compare cases')" "ok - a,not ok - b,not ok - c,not ok - d"
 }
 
+# runner [ARGUMENT...]: tests/run, in a checkout whose suites are these. Neither of left and right
+# can end before the other has begun.
+runner() {
+	local top=$WORK/checkout side
+	mkdir -p "$top/tests/suites"
+	cp -r --parents scripts tests/{run,harness} "$top"
+	for side in left right; do
+		echo "check '$side begins' touch \$WORK/../$side.began; echo 'warning from $side' >&2
+			check '$side meets the other' eventually test -e \$WORK/../left.began -a -e \$WORK/../right.began" \
+			>"$top/tests/suites/$side.sh"
+	done
+	echo 'check early true; false; check late true' >"$top/tests/suites/broken.sh"
+	echo true >"$top/tests/suites/empty.sh"
+	echo 'check "$CONTROL_KERNEL" true; if long slow; then check slow true; fi' >"$top/tests/suites/sized.sh"
+	JOBS=2 "$top/tests/run" --no-build "$@" >"$WORK/output"
+}
+
+suites_run_side_by_side() {
+	local side
+	runner left right
+	for side in left right; do
+		expect_equal "$(grep -A 3 -x "== $side" "$WORK/output" | LC_ALL=C sort | paste -sd,)" \
+			"== $side,ok - $side begins,ok - $side meets the other,warning from $side"
+	done
+	expect_equal "$(tail -n 1 "$WORK/output")" '4 passed, 0 failed'
+}
+
+a_broken_suite_fails_the_run() {
+	expect_status 1 runner
+	expect_equal "$(tail -n 3 "$WORK/output" | paste -sd,)" \
+		'broken: the suite runs to its end,empty: the suite has cases,6 passed, 2 failed'
+}
+
+a_full_run_has_more() {
+	runner sized
+	expect_match "$(paste -sd, "$WORK/output")" 'ok - blindfold,skipped - slow.*,1 passed, 0 failed$'
+	runner --full sized
+	expect_match "$(paste -sd, "$WORK/output")" 'ok - stock,ok - slow,.*,2 passed, 0 failed$'
+}
+
 # A stand-in for an LTP install. Its script passes, but cannot be protected.
 make_install() {
 	local bin=$WORK/ltp/testcases/bin
@@ -55,6 +95,9 @@ ltp_resumes() {
 	expect_equal "$(grep Running "$WORK/progress")" "==> Running 1 tests on stock"
 }
 
+check "suites run side by side, and each one's output stays together" suites_run_side_by_side
+check "a run finds every suite, and fails if one breaks off or has no case" a_broken_suite_fails_the_run
+check "only a full run has the long cases and the unpatched kernel" a_full_run_has_more
 needs system-stock test-programs ltp-root
 needs_system
 check "a case fails at its first failing step, on the host and in the guest" an_early_step_fails_a_case

@@ -150,7 +150,7 @@ check "every guard that can be switched off has a case" every_guard_is_attacked
 check "the documentation lists every attack" every_attack_is_documented
 
 mkdir -p "$files"/{protected,hostile/forgeries}
-cp "$("$TOP/scripts/linux-dir")/tests/hostile/stock/hostile.ko" "$files/hostile/0.ko"
+cp "$("$TOP/scripts/linux-dir")/tests/hostile/$CONTROL_KERNEL/hostile.ko" "$files/hostile/0.ko"
 cp "$("$TOP/scripts/linux-dir")/tests/hostile/blindfold/hostile.ko" "$files/hostile/1.ko"
 cp "$parts/forged-libm.so" "$files/hostile"
 sed -nE 's/^ *([A-Za-z]+) = 0x0*([0-9a-f]+),.*/s,0x\2\\b,\1,g/p' "$TOP/guardian/abi/src/status.rs" \

@@ -8,9 +8,9 @@ works_on_its_own() {
 	local adapter=$1/blindfold-adapt
 	cd "$(mktemp -d "$WORK/XXX")" || return
 	"$adapter" keygen signer signer.pem
-	"$adapter" keygen device device.pem
+	"$adapter" keygen device device-private.pem --public device.pem
 	env -i "$adapter" "$GUEST_ROOT/usr/bin/bash" -o adapted --sysroot "$GUEST_ROOT" \
-		--key signer.pem --device device.pub.pem
+		--key signer.pem --device device.pem
 	"$adapter" verify adapted --signer signer.pub.pem
 }
 

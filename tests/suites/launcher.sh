@@ -3,7 +3,7 @@
 # The variables of make qemu-run, as a user types them.
 # shellcheck disable=SC2016 # The guest's shell expands these.
 
-qemu_run() { make qemu-run TIMEOUT=120 "$@"; }
+qemu_run() { make qemu-run TIMEOUT=600 "$@"; }
 
 output_is_exact() {
 	qemu_run RUN='a="two  words"; echo "$a" $((6 * 7)) $(id -u) '\''$b #c'\''
@@ -20,6 +20,13 @@ long_output_is_whole() {
 failure_is_reported() {
 	refute qemu_run RUN='exit 37' 2>"$WORK/err"
 	grep 'Error 37' "$WORK/err"
+	refute grep -i 'blindfold: ' "$WORK/err"
+}
+
+refusal_is_explained() {
+	refute qemu_run QEMU_ARGS='-machine iommu=none' PROTECT="$PROGRAMS/holder" RUN='holder exit' 2>"$WORK/err"
+	grep 'no SMMU' "$WORK/err"
+	refute grep 'locked down' "$WORK/err"
 }
 
 machine_is_as_asked() {
@@ -78,7 +85,8 @@ crash_is_a_failure() {
 bad_values_are_named() {
 	local setting
 	for setting in GUARDIAN=yes SMP=0 SMP=9 MEM=lots MEM=16 TIMEOUT=soon SHARE=/missing \
-		SYSROOT=/missing PROTECT=/missing PROTECT=/etc/passwd "ADAPT_FLAGS='"; do
+		SYSROOT=/missing PROTECT=/missing PROTECT=/etc/passwd FIRMWARE=/missing SIGNERS=/missing \
+		FLASH=/missing/flash "ADAPT_FLAGS='"; do
 		refute qemu_run RUN=true "$setting" 2>"$WORK/err"
 		grep "^qemu-run: ${setting%%=*}" "$WORK/err"
 	done
@@ -88,7 +96,8 @@ needs test-programs servers-root
 needs_system
 check "RUN keeps quotes, dollars and newlines, and its output is exact" output_is_exact
 check "long output arrives whole, and a stray process does not hold up the end" long_output_is_whole
-check "a failing command fails make, with its status" failure_is_reported
+check "a failing command fails make, with its status and no other cause" failure_is_reported
+check_guarded "a program that the firmware refuses fails it with the reason" refusal_is_explained
 check "SMP, MEM, KERNEL_ARGS and QEMU_ARGS shape the machine" machine_is_as_asked
 check "PROTECT puts programs first on PATH" protected_programs_come_first
 check "SHARE can be run from, read and written" share_works_both_ways
