@@ -4,21 +4,18 @@
 HOST_PACKAGES += fakeroot fdisk mtools
 
 # As in mk/qemu.mk, which passes on the rest.
-$(foreach name,IMAGE DEVICE,\
+$(foreach name,IMAGE DEVICE DEVICE_KEY,\
 	$(if $(value $(name)),$(eval override export $(name) := $$(value $(name)))))
 
 .PHONY: rpi4-image rpi4-flash rpi4-qemu rpi4-check rpi4-parts rpi4-emulator lint-el3-rpi4
-rpi4-image: rpi4-check rpi4-parts ## Write build/rpi4/blindfold.img for an SD card, with a new device key
+rpi4-image: rpi4-check rpi4-parts ## Write build/rpi4/blindfold.img for an SD card; DEVICE_KEY=FILE|new changes its key
 	@rpi4/build-image
 
 rpi4-flash: ## Write that image to DEVICE=/dev/sdX, and verify it
 	@rpi4/flash
 
-# A new image has a new key, so keep the old one unless this asks for other contents.
-RPI4_IMAGE := $(or $(value IMAGE),$(BUILD)/rpi4/$(if $(filter 0,$(GUARDIAN)),control,blindfold).img)
-RPI4_WANTS_IMAGE := $(value PROTECT)$(value ROOT)$(value FILES)$(if $(wildcard $(RPI4_IMAGE)),,missing)
-rpi4-qemu: $(if $(RPI4_WANTS_IMAGE),rpi4-image) rpi4-emulator ## Boot that image on QEMU's raspi4b, and run the demonstration
-	@rpi4/qemu
+rpi4-qemu: rpi4-emulator ## Boot that image on QEMU's raspi4b, and run the demonstration
+	@rpi4/try
 
 rpi4-check:
 	@rpi4/build-image --check

@@ -2,18 +2,10 @@
 # shellcheck shell=bash disable=SC2034 # The scripts use these.
 # Sourced by the scripts beside it: which image they work on, and its layout.
 . "$(dirname "${BASH_SOURCE[0]}")/../scripts/lib.sh"
+. "$TOP/scripts/variables.sh"
 
 # The two partitions' offsets, in MiB.
 readonly BOOT_MIB=4 ROOT_MIB=64
-
-# home VARIABLE...: the shell leaves the tilde in `make FILES=~/dir` alone in POSIX mode.
-home() {
-	local name value
-	for name; do
-		value=${!name:-}
-		printf -v "$name" %s "${value/#\~\//${HOME:-}/}"
-	done
-}
 
 home IMAGE
 case ${GUARDIAN:=1} in

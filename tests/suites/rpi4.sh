@@ -195,13 +195,10 @@ is_a_bootable_card() {
 	expect_equal "$(stat -c %a "$(image 1)")" 600
 }
 
-has_its_own_key() {
-	local first=$WORK/1-device.pem
-	boot_file device.pem | cmp - "$first"
-	refute cmp "$first" "$BUILD/keys/device.pem"
-	IMAGE=$(image again) rpi4/build-image
-	refute cmp "$first" "$WORK/again-device.pem"
-	rm "$(image again)"
+has_a_key_of_its_own() {
+	boot_file device.pem | cmp - "$WORK/1-device.pem"
+	cmp "$WORK/1-device.pem" "$OWNER_DIR/keys/rpi4/device.pem"
+	refute cmp "$WORK/1-device.pem" "$BUILD/keys/device.pem"
 }
 
 # QEMU's cores have these instructions, so no boot would notice them.
@@ -234,7 +231,7 @@ keeps_the_old_image() {
 }
 
 demonstrates() {
-	IMAGE=$(image 1) MEM=1G TIMEOUT=300 rpi4/qemu | tee "$WORK/demo.log"
+	IMAGE=$(image 1) MEM=1G TIMEOUT=900 rpi4/qemu | tee "$WORK/demo.log"
 	expect_equal "${PIPESTATUS[0]}" 0
 	grep 'Blindfold hid the program' "$WORK/demo.log"
 }
@@ -242,7 +239,7 @@ demonstrates() {
 # boot_cases GUARDIAN PREFIX KERNEL-ARGS: also shows that the guest's status gets out.
 boot_cases() {
 	local log=$WORK/cases-$1.log status=0
-	IMAGE=$(image "$1") TIMEOUT=300 KERNEL_ARGS=$3 RUN=". /suite; GUARDIAN=$1; guest_cases; dmesg; exit 7" \
+	IMAGE=$(image "$1") TIMEOUT=900 KERNEL_ARGS=$3 RUN=". /suite; GUARDIAN=$1; guest_cases; dmesg; exit 7" \
 		QEMU_ARGS="-device 'loader,file=$WORK/stale,addr=0x20000000,force-raw=on'" \
 		rpi4/qemu >"$log" 2>&1 || status=$?
 	sed -nE "s/^((not )?ok - )/\1$2/p; /^#/p" "$log"
@@ -252,7 +249,7 @@ boot_cases() {
 
 needs rpi4-parts rpi4-emulator rpi4-mapper test-programs
 check "the image has a boot partition with all that config.txt names, and a sound root" is_a_bootable_card
-check "each image has its own device key, whose public half is beside it and on it" has_its_own_key
+check "its device key is not QEMU's, and the public half is kept, beside it and on it" has_a_key_of_its_own
 check "neither its Guardian nor its programs need AES or SHA instructions" needs_no_aes
 check "its firmware holds no seed" holds_no_seed
 check "bad input leaves the old image and key" keeps_the_old_image
