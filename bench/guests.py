@@ -45,7 +45,6 @@ class Guest:
             stage.stage(Path(folder), self.workloads, adapted=self.mode == "sensitive")
             variables = {
                 "GUARDIAN": str(int(self.mode != "vanilla")),
-                "FLASH": "none",
                 "SMP": "1",
                 "MEM": "1024",
                 # Otherwise whichever task a tick interrupts would pay for all of RCU's callbacks.
