@@ -15,7 +15,7 @@ BENCH_PACKAGES := libc6 libc-bin libgcc-s1 libstdc++6 util-linux zlib1g \
 	libblas3 libbsd0 libgfortran5 libglvnd0 libglx0 liblapack3 libmd0 libprotobuf32 libtbb12 \
 	libx11-6 libxau6 libxcb1 libxdmcp6
 
-BENCH_TOOLS := $(addprefix $(BENCH)/programs/,ask faults otp-daemon pageout repeat store-load watch classify)
+BENCH_TOOLS := $(addprefix $(BENCH)/programs/,ask faults growth otp-daemon pageout repeat store-load watch classify)
 BENCH_HEADERS := $(wildcard bench/guest/*.h)
 BENCH_FLAGS := -O2 -Wall -Wextra -Werror -D_GNU_SOURCE -idirafter $(BENCH_ROOT)/usr/include \
 	$(addprefix -L,$(BENCH_LIBRARIES)) $(BENCH_LIBRARIES:%=-Wl,-rpath-link=%)
@@ -29,6 +29,9 @@ bench: ## Run the benchmarks under QEMU; ONLY='name ...' picks some
 bench-profile: ## Count instructions by function for the benchmark ONLY=name, in MODE=sensitive
 	@scripts/install-packages python3
 	@$(BENCH_PYTHON) -m bench profile $(addprefix --mode=,$(MODE)) $(addprefix --window=,$(WINDOW)) $(ONLY)
+
+# The owner's list of signers must not refuse or confine a benchmark.
+bench bench-profile: export OWNER_DIR := $(BENCH)/owner
 
 bench-files: ## Gather the benchmarks in build/bench/files, for a board
 	@scripts/install-packages python3
@@ -79,7 +82,7 @@ $(BENCH)/venv/installed: bench/requirements.txt
 $(BENCH)/lint-venv/installed: bench/requirements-lint.txt
 	$(bench-venv)
 
-TYPED_PYTHON := bench examples tests/blur tests/mutants
+TYPED_PYTHON := bench examples rpi4 tests/blur tests/mutants
 RUFF_OPTIONS := --quiet --no-cache --config bench/pyproject.toml
 
 lint-python: $(BENCH)/lint-venv/installed

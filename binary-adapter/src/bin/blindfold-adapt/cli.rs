@@ -12,13 +12,13 @@ use clap::{Args, Parser, Subcommand, value_parser};
 
 const EXAMPLES: &str = "\
 Examples:
-  Make the keys, once:
+  Make the keys, once. Their public halves go to signer.pub.pem and device.pem:
     blindfold-adapt keygen signer signer.pem
-    blindfold-adapt keygen device device.pem
+    blindfold-adapt keygen device device-private.pem
 
   Protect Redis, from a folder of unpacked arm64 packages:
     blindfold-adapt root/usr/bin/redis-server -o redis-server --sysroot root \\
-        --key signer.pem --device device.pub.pem
+        --key signer.pem --device device.pem
 
   Let it load modules, and fix how it starts:
     blindfold-adapt ... --library /usr/lib/redis/modules --arg --port --arg 6380 --env TZ=UTC
@@ -38,7 +38,7 @@ Exit status: 0 on success, 1 on failure, and 2 for a wrong command line.";
 ///
 /// The output is one file that holds the program, its interpreter and its libraries. It runs only
 /// on the named devices, and loads no code but its own. File names and the fixed arguments and
-/// variables are signed, but not secret.
+/// variables are encrypted too.
 #[derive(Parser)]
 #[command(name = "blindfold-adapt", version, after_help = EXAMPLES)]
 #[command(args_conflicts_with_subcommands = true, arg_required_else_help = true)]
@@ -57,7 +57,7 @@ pub struct Adapt {
     /// The program: a path on this machine, or else in the sysroot
     #[arg(value_hint = FilePath)]
     pub program: PathBuf,
-    /// Where to write the adapted program
+    /// Where to write the adapted program; never over an input or a key
     #[arg(short, long, value_name = "FILE", value_hint = FilePath)]
     pub output: PathBuf,
     /// The signer's private key (Ed25519, PEM)
@@ -86,14 +86,17 @@ pub struct Adapt {
     /// Fix a variable; repeat for more
     #[arg(long, value_name = "NAME=VALUE")]
     pub env: Vec<OsString>,
-    /// Admit a variable that would be dropped, or all that match PREFIX*; repeat for more
+    /// Let the kernel set a variable to anything, or all that match PREFIX*; repeat for more
     ///
-    /// By default only those that steer the loader and libc are dropped, such as LD_PRELOAD.
+    /// By default only TERM, COLORTERM and NO_COLOR pass, and only if the value is a short word.
     #[arg(long, value_name = "NAME")]
     pub pass_env: Vec<OsString>,
-    /// Drop every variable that --env and --pass-env do not name
+    /// Drop TERM, COLORTERM and NO_COLOR too, unless --env or --pass-env names them
     #[arg(long)]
     pub clear_env: bool,
+    /// Print the files that went into the image
+    #[arg(long)]
+    pub list: bool,
 }
 
 /// What the Guardian is to enforce. Any of these options makes an image of format 2.
@@ -139,16 +142,20 @@ pub enum Command {
         /// Where to write the private key
         #[arg(value_hint = FilePath)]
         file: PathBuf,
-        /// Where to write the public key [default: NAME.pub.pem, for NAME.pem]
+        /// Where to write the public key [default: NAME.pem for NAME-private.pem, or else
+        /// NAME.pub.pem for NAME.pem]
         #[arg(long, value_name = "FILE", value_hint = FilePath)]
         public: Option<PathBuf>,
     },
-    /// Show an adapted program's cipher, signer, devices, files, policy and measurement
+    /// Show an adapted program's cipher, signer, devices, policy and measurement
     #[command(after_help = "Example:\n  blindfold-adapt inspect --json redis-server")]
     Inspect {
         /// The adapted program
         #[arg(value_hint = FilePath)]
         file: PathBuf,
+        /// Also show its files, arguments and variables, with a device's private key (X25519, PEM)
+        #[arg(long, value_name = "FILE", value_hint = FilePath)]
+        device: Option<PathBuf>,
         /// Print JSON
         #[arg(long)]
         json: bool,
@@ -185,7 +192,9 @@ pub enum Command {
         output: Option<PathBuf>,
     },
     /// Write the public key that checks a device's reports; never overwrites a file
-    #[command(after_help = "Example:\n  blindfold-adapt report-key device.pem -o report.pem")]
+    #[command(
+        after_help = "Example:\n  blindfold-adapt report-key device-private.pem -o report.pem"
+    )]
     ReportKey {
         /// The device's private key (X25519, PEM)
         #[arg(value_hint = FilePath)]
