@@ -3,7 +3,7 @@
 
 BLUR_PARTS := $(BUILD)/tests/blur
 JPEG_ROOT := $(BUILD)/guest/jpeg
-PROFILER := $(wildcard tests/blur/profiler/*) linux-patches/src/arch/arm64/blindfold/guardian.h
+PROFILER := $(wildcard tests/blur/profiler/* linux-patches/src/arch/arm64/blindfold/guardian*.h)
 
 .PHONY: blur-demo blur-parts jpeg-root
 blur-demo: host-packages ## Follow two programs page by page, without and with --blur; BLUR=N sets the window

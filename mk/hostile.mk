@@ -2,7 +2,7 @@
 # make test-hostile, and what its guests run. docs/hostile-tests.md describes it.
 
 HOSTILE := $(BUILD)/tests/hostile
-HOSTILE_MODULE := $(wildcard tests/hostile/module/*) linux-patches/src/arch/arm64/blindfold/guardian.h
+HOSTILE_MODULE := $(wildcard tests/hostile/module/* linux-patches/src/arch/arm64/blindfold/guardian*.h)
 HOSTILE_CC = mkdir -p $(@D) && $(CROSS_COMPILE)gcc $(TEST_CFLAGS) $< -o $@
 
 .PHONY: test-hostile hostile-parts hostile-firmware

@@ -24,6 +24,9 @@ struct vm_fault;
 #define PR_BLINDFOLD_START	0x42464c44
 #define MAP_BLINDFOLD_IMAGE	0x800000
 
+/* From the top of the first stack to the first mapping: the Guardian's reserve, and argv */
+#define BLINDFOLD_STACK_GAP	(136UL << 20)
+
 /* The exception class with which the Guardian says why a thread cannot go on */
 #define ESR_ELx_EC_BLINDFOLD	0x16
 
@@ -78,9 +81,17 @@ int blindfold_copy_thread(struct task_struct *child);
 void blindfold_exit_thread(void);
 void blindfold_forget_thread(void);
 void blindfold_exit_mmap(struct mm_struct *mm);
+
+/* layout.c */
+unsigned long blindfold_stack_reserve(struct mm_struct *mm);
 bool blindfold_is_private(struct vm_area_struct *vma, unsigned long address);
 bool blindfold_is_private_address(unsigned long address);
 long blindfold_attached(unsigned long address);
+
+#define blindfold_mmap_limit(mm)	(blindfold_mm(mm) ? blindfold_stack_reserve(mm) : ~0UL)
+
+/* failed.c */
+void blindfold_call_failed(struct pt_regs *regs);
 
 /* image.c */
 long blindfold_mmap_image(unsigned long address, unsigned long length, unsigned long prot,

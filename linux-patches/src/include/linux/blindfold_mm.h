@@ -10,8 +10,12 @@
 
 struct epoll_event;
 
-struct epoll_event __user *blindfold_put_event(__poll_t events, u64 data,
-					       struct epoll_event __user *to);
+/* epoll.c. A registration has the family of the process that made it: 0 for an ordinary one. */
+u64 blindfold_current_family(void);
+void blindfold_forget_event(u64 family, u64 token);
+int blindfold_put_event(u64 family, __poll_t events, u64 token, struct epoll_event __user *to);
+
+#define blindfold_family()	(blindfold_current() ? blindfold_current_family() : 0)
 
 /*
  * Without the swap cache, 5.15 lets two threads read one slot into two frames at once. Only one

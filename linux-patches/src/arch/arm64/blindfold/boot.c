@@ -15,7 +15,6 @@ const u8 *blindfold_records __read_mostly;
 EXPORT_SYMBOL_GPL(blindfold_records);
 
 DEFINE_STATIC_KEY_FALSE(blindfold_trapped_return);
-u16 blindfold_minor_version __ro_after_init;
 
 static struct g_lockdown machine __aligned(64);
 
@@ -35,9 +34,8 @@ void __init blindfold_reserve(void)
 	if (arm_smccc_1_1_get_conduit() != SMCCC_CONDUIT_SMC)
 		return;
 	version = guardian(G_VERSION, 0, 0, 0, 0, 0);
-	if (version.status != G_OK || version.value >> 16 != G_MAJOR_VERSION)
+	if (version.status != G_OK || version.value != G_ABI_VERSION)
 		return;
-	blindfold_minor_version = version.value;
 
 	/* The device tree stays mapped by whole blocks, and a mapped frame cannot be protected. */
 	memblock_reserve(round_down(__fdt_pointer, SZ_2M), IS_ALIGNED(__fdt_pointer, SZ_2M) ?
@@ -78,15 +76,10 @@ static int lock_core(void *first_core)
 
 static int show_counters(struct seq_file *file, void *unused)
 {
-	static const char * const names[] = {
-		"processes", "threads", "clear_frames", "tables", "guardian_bytes", "starts",
-		"seals", "unseals", "copies", "refusals", "spare_frames", "evicted_nodes",
-		"entries", "el2_traps", "flushes",
-	};
-	/* To ask for one that the Guardian lacks would count as a refusal. */
-	int i, count = blindfold_minor_version ? ARRAY_SIZE(names) : G_COUNTERS_1_0;
+	static const char * const names[] = G_COUNTER_NAMES;
+	int i;
 
-	for (i = 0; i < count; i++)
+	for (i = 0; i < ARRAY_SIZE(names); i++)
 		seq_printf(file, "%s %llu\n", names[i], guardian(G_COUNT, i, 0, 0, 0, 0).value);
 	seq_printf(file, "image_pages %lu\n", blindfold_image_pages());
 	seq_printf(file, "retries %lu\n", atomic_long_read(&blindfold_retries));
@@ -103,7 +96,6 @@ void blindfold_lockdown(void)
 	if (machine.trapped_return)
 		static_branch_enable(&blindfold_trapped_return);
 	stop_machine(lock_core, (void *)(long)cpumask_first(cpu_online_mask), cpu_online_mask);
-	blindfold_donate_heap(0);
 	proc_create_single("blindfold", 0444, NULL, show_counters);
 	pr_info("locked down, cores: %llu, return: %s\n", machine.cores,
 		machine.trapped_return ? "trap" : "smc");

@@ -24,6 +24,9 @@
 #define folio_page(first, index)		((first) + (index))
 #define read_folio				readpage
 
+/* Whether MADV_DONTNEED does */
+#define discards_huge_pages()			false
+
 extern phys_addr_t __fdt_pointer;
 
 /* Set in an exec as in 6.1, and also in a core dump, which likewise ends every other thread. */
@@ -42,6 +45,10 @@ static inline struct vm_area_struct *lock_mm_and_find_vma(struct mm_struct *mm,
 		mmap_read_unlock(mm);
 	return vma;
 }
+
+#else
+
+#define discards_huge_pages()			true
 
 #endif
 

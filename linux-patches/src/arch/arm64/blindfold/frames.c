@@ -81,7 +81,7 @@ EXPORT_SYMBOL_GPL(blindfold_set_entry);
 void blindfold_switch_mm(struct mm_struct *mm)
 {
 	u64 root = blindfold_mm(mm) ? 0 : root_of(mm);
-	u64 status = guardian_short(G_SWITCH_MM, root, ASID(mm));
+	u64 status = guardian(G_SWITCH_MM, root, ASID(mm), 0, 0, 0).status;
 
 	/* The last process's tables must not stay in place. */
 	if (WARN_ONCE(status != G_OK, "blindfold: root refused (%#llx)\n", status))
@@ -89,7 +89,7 @@ void blindfold_switch_mm(struct mm_struct *mm)
 }
 
 /*
- * Turns the whole tree back into ordinary memory. While another core has it loaded the Guardian
+ * Turns an ordinary tree back into plain memory. While another core has it loaded the Guardian
  * declines, and the tree is then taken apart call by call.
  */
 void blindfold_free_root(struct mm_struct *mm)

@@ -17,7 +17,7 @@
 /* How many caches may outlive their processes: as many as the Guardian keeps images */
 #define KEPT_IMAGES	8
 
-/* A damaged file must fail whatever ran before it, so the image's id alone does not name a cache. */
+/* A damaged file must fail whatever ran before it, so an image's id alone names no cache. */
 struct image_name {
 	u64 id, first_page, device, inode, seconds, nanoseconds;
 };
@@ -144,7 +144,7 @@ int blindfold_share_image(struct blindfold_space *space, u64 id, unsigned long b
 
 	mmap_read_lock(mm);
 	vma = vma_lookup(mm, base);
-	if (blindfold_minor_version && vma && vma->vm_file) {
+	if (vma && vma->vm_file) {
 		length = vma->vm_end - base;
 		space->first_page = linear_page_index(vma, base);
 		space->image = open_image(vma->vm_file, id, space->first_page);

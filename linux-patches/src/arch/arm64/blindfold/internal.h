@@ -15,6 +15,12 @@
 #include "compat.h"
 #include "guardian.h"
 
+static_assert(G_ADDRESS_BITS == VA_BITS);
+static_assert(G_EC_GUARDIAN == ESR_ELx_EC_BLINDFOLD);
+static_assert(G_MAP_IMAGE == MAP_BLINDFOLD_IMAGE);
+static_assert(G_PR_START == PR_BLINDFOLD_START);
+static_assert(G_STACK_RESERVE + _STK_LIM == BLINDFOLD_STACK_GAP);
+
 /* What the kernel keeps for a sensitive address space */
 struct blindfold_space {
 	struct mm_struct *mm;
@@ -23,6 +29,10 @@ struct blindfold_space {
 	/* What its image is mapped from, if that is shared, and where page 0 lies in it */
 	struct file *image;
 	pgoff_t first_page;
+	/* Names all that descend by fork from one start, which share their epoll registrations */
+	u64 family;
+	/* The order of the last block of heap that the Guardian got for it, or 0 */
+	unsigned int heap_order;
 	/* After a fork, the thread that copy_thread() is about to make */
 	u64 first_thread;
 	/* The process, once it exists, and how many tasks of others share its memory */
@@ -41,7 +51,6 @@ struct blindfold_space {
 };
 
 DECLARE_STATIC_KEY_FALSE(blindfold_trapped_return);
-extern u16 blindfold_minor_version;
 
 static inline u64 root_of(struct mm_struct *mm)
 {
@@ -55,9 +64,13 @@ static inline enum g_frame_kind frame_kind(unsigned long pfn)
 }
 
 /* supply.c */
-int blindfold_donate_heap(u64 bytes);
 int blindfold_supply(struct g_result result);
 int blindfold_supply_atomic(struct g_result result);
+
+/* gifts.c */
+int blindfold_donate_heap(struct blindfold_space *space, u64 bytes);
+int blindfold_donate_frames(u64 wanted);
+void blindfold_take_back_heap(void);
 bool blindfold_take_back_frame(void);
 void blindfold_take_back_spares(u64 keep);
 

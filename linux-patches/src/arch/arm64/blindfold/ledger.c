@@ -48,7 +48,7 @@ static void give_node(struct blindfold_space *space, struct page *frame, u64 num
 
 int blindfold_restore_node(struct blindfold_space *space, u64 number)
 {
-	struct page *frame = alloc_page(GFP_KERNEL), *stored;
+	struct page *frame = alloc_page(GFP_KERNEL_ACCOUNT), *stored;
 
 	if (!frame)
 		return -ENOMEM;
@@ -122,6 +122,7 @@ static void evict_all(struct work_struct *unused)
 	/* An image that is loaded afresh has no use for the pages in its old cache. */
 	while (!blindfold_image_pages() && blindfold_take_back_frame())
 		cond_resched();
+	blindfold_take_back_heap();
 	while (total_swap_pages && left--) {
 		struct blindfold_space *space;
 

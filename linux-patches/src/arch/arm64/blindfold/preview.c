@@ -16,8 +16,7 @@ void blindfold_ask_for_previews(struct task_struct *task)
 {
 	/* A tracer can change x7, and must find nothing of the kernel's there. */
 	memset(buffer_of(task), 0, G_PREVIEW_SIZE);
-	if (blindfold_minor_version >= 2)
-		guardian(G_PREVIEW, task->thread.blindfold.handle, (u64)buffer_of(task), 0, 0, 0);
+	guardian(G_PREVIEW, task->thread.blindfold.handle, (u64)buffer_of(task), 0, 0, 0);
 }
 
 /* Returns how many of the first bytes it has, which it copies. */

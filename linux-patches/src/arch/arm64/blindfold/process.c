@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The life of a sensitive process and of its threads, and the layout of its memory. */
+/* The life of a sensitive process and of its threads. */
 #include "internal.h"
 
 #include <linux/file.h>
@@ -122,6 +122,7 @@ long blindfold_start(loff_t offset, size_t length, unsigned long base, unsigned 
 
 	if (thread.status == G_OK) {
 		current->thread.blindfold.handle = thread.value;
+		mm->context.blindfold->family = thread.value;
 		set_thread_flag(TIF_BLINDFOLD);
 		blindfold_ask_for_previews(current);
 		current_pt_regs()->pc = G_TRAMPOLINE;
@@ -139,15 +140,23 @@ out:
 	return error;
 }
 
-static int fork_thread(u64 root, u64 *handle)
+/* Makes a thread in @space, and if that is not the caller's, makes its process first. */
+static int fork_thread(struct blindfold_space *space, u64 *handle)
 {
+	u64 root = space->mm == current->mm ? 0 : root_of(space->mm);
 	struct g_result child;
+	int error;
 
 	do {
 		child = blindfold_insist(G_FORK, current->thread.blindfold.handle, root, 0, 0);
-	} while (child.status != G_OK && !blindfold_supply(child));
-	*handle = child.value;
-	return child.status == G_OK ? 0 : -ENOMEM;
+		if (child.status == G_OK) {
+			*handle = child.value;
+			return 0;
+		}
+		error = child.status == G_NEED_HEAP ? blindfold_donate_heap(space, child.address) :
+						      blindfold_supply(child);
+	} while (!error);
+	return -ENOMEM;
 }
 
 /* Called with the parent's memory locked, so that its tables and its ledger are copied as one. */
@@ -160,7 +169,8 @@ int blindfold_dup_mmap(struct mm_struct *parent, struct mm_struct *child)
 		return -ENOMEM;
 	space->image = from->image ? get_file(from->image) : NULL;
 	space->first_page = from->first_page;
-	return fork_thread(root_of(child), &space->first_thread);
+	space->family = from->family;
+	return fork_thread(space, &space->first_thread);
 }
 
 int blindfold_copy_thread(struct task_struct *child)
@@ -170,7 +180,7 @@ int blindfold_copy_thread(struct task_struct *child)
 	if (child->mm != current->mm) {
 		child->thread.blindfold.handle = space->first_thread;
 		space->owner = child->signal;
-	} else if (fork_thread(0, &child->thread.blindfold.handle)) {
+	} else if (fork_thread(space, &child->thread.blindfold.handle)) {
 		return -ENOMEM;
 	} else if (child->signal != space->owner) {
 		atomic_inc(&space->guests);
@@ -210,48 +220,18 @@ void blindfold_exit_mmap(struct mm_struct *mm)
 {
 	struct blindfold_space *space = mm->context.blindfold;
 
-	blindfold_free_root(mm);
-	if (space) {
-		mm->context.blindfold = NULL;
-		blindfold_untrack_ledger(space);
-		if (space->image)
-			fput(space->image);
-		kfree(space);
-		blindfold_take_back_spares(SPARE_FRAMES);
+	if (!space) {
+		blindfold_free_root(mm);
+		return;
 	}
-}
-
-/* Whether the Guardian may hide the page at this address of a sensitive process */
-bool blindfold_is_private(struct vm_area_struct *vma, unsigned long address)
-{
-	struct blindfold_space *space = vma->vm_mm->context.blindfold;
-
-	if (vma->vm_flags & VM_MAYSHARE)
-		return false;
-	return !space || address < space->stack || address >= space->stack_end;
-}
-
-bool blindfold_is_private_address(unsigned long address)
-{
-	struct vm_area_struct *vma;
-	bool private;
-
-	mmap_read_lock(current->mm);
-	vma = vma_lookup(current->mm, untagged_addr(address));
-	private = vma && blindfold_is_private(vma, address);
-	mmap_read_unlock(current->mm);
-	return private;
-}
-
-/* The result of shmat() for the Guardian: the address, and above it the length in pages. */
-long blindfold_attached(unsigned long address)
-{
-	struct vm_area_struct *vma;
-	unsigned long pages;
-
-	mmap_read_lock(current->mm);
-	vma = vma_lookup(current->mm, address);
-	pages = vma ? vma_pages(vma) : 0;
-	mmap_read_unlock(current->mm);
-	return address | pages << VA_BITS;
+	/* The Guardian has an arena for the root, even if the process never started. */
+	if (space->heap_order)
+		guardian(G_FREE_VMA, root_of(mm), 0, 0, 0, 0);
+	mm->context.blindfold = NULL;
+	blindfold_untrack_ledger(space);
+	if (space->image)
+		fput(space->image);
+	kfree(space);
+	blindfold_take_back_heap();
+	blindfold_take_back_spares(SPARE_FRAMES);
 }

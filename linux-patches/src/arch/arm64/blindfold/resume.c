@@ -78,8 +78,8 @@ void blindfold_signal(struct ksignal *ksig, struct pt_regs *regs)
 				  how_to_resume(regs), regs->regs[0], (u64)&ksig->info, 0);
 	} while (result.status != G_OK && !blindfold_supply(result));
 
-	if (result.status == G_NO_HANDLER) {
-		/* Another thread has just removed the handler. */
+	if (result.status == G_NO_HANDLER || result.status == G_OUTDATED) {
+		/* Another thread has just removed the handler, or the cause of the fault. */
 		restore_saved_sigmask();
 	} else if (result.status != G_OK) {
 		signal_setup_done(true, ksig, false);

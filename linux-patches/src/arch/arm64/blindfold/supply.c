@@ -4,59 +4,6 @@
 
 #include <linux/delay.h>
 
-#define FRAMES_AT_ONCE	8
-#define HEAP_ORDER	6
-
-static int donate(enum g_gift gift, gfp_t gfp, unsigned int order)
-{
-	struct page *page = alloc_pages(GFP_KERNEL | gfp | __GFP_NOWARN, order);
-
-	if (!page)
-		return -ENOMEM;
-	if (WARN_ON_ONCE(guardian(G_DONATE, gift, page_to_phys(page), 1 << order, 0, 0).status)) {
-		__free_pages(page, order);
-		return -ENOMEM;
-	}
-	return 0;
-}
-
-/* Gives a block that holds @bytes with room to spare, and a larger one if that is easy. */
-int blindfold_donate_heap(u64 bytes)
-{
-	unsigned int order = get_order(bytes + SZ_64K);
-
-	if (order < HEAP_ORDER && !donate(G_GIFT_HEAP, __GFP_NORETRY, HEAP_ORDER))
-		return 0;
-	return donate(G_GIFT_HEAP, __GFP_RETRY_MAYFAIL, order);
-}
-
-/* Succeeds if it could give any. */
-static int donate_frames(u64 wanted)
-{
-	u64 given = 0;
-
-	while (given < max_t(u64, wanted, FRAMES_AT_ONCE) && !donate(G_GIFT_FRAMES, 0, 0))
-		given++;
-	return given ? 0 : -ENOMEM;
-}
-
-/* With no spare frame, the Guardian first unloads the images that no process runs. */
-bool blindfold_take_back_frame(void)
-{
-	struct g_result frame = guardian(G_RECLAIM, 0, 0, 0, 0, 0);
-
-	if (frame.status == G_OK)
-		__free_page(pfn_to_page(PHYS_PFN(frame.value)));
-	return frame.status == G_OK;
-}
-
-void blindfold_take_back_spares(u64 keep)
-{
-	while (guardian(G_COUNT, G_SPARE_FRAMES, 0, 0, 0, 0).value > keep &&
-	       blindfold_take_back_frame())
-		;
-}
-
 static int fault_in(unsigned long address, unsigned int flags)
 {
 	struct mm_struct *mm = current->mm;
@@ -92,30 +39,47 @@ static int log_first_use(u64 number)
 	return 0;
 }
 
+static const char *reason_for(u64 status)
+{
+	switch (status) {
+	case G_NO_ENTROPY:
+		return "the firmware has no random seed";
+	case G_BAD_IMAGE:
+		return "its header is malformed";
+	case G_UNKNOWN_FORMAT:
+		return "its format is newer than this Guardian";
+	case G_BAD_SIGNATURE:
+		return "its signature does not match its manifest";
+	case G_WRONG_DEVICE:
+		return "it was not adapted for this device's key";
+	case G_ALTERED_IMAGE:
+		return "a page of its image was changed";
+	case G_WRONG_PAGE:
+		return "one of its pages was changed or replaced";
+	case G_BAD_RESULT:
+		return "a system call gave an impossible result";
+	case G_ENDED:
+		return "its process has ended";
+	case G_UNLISTED_SIGNER:
+		return "its signer is not on this firmware's list";
+	case G_RETIRED:
+		return "its version has been retired";
+	case G_BAD_STORE:
+		return "the counters' flash is damaged";
+	case G_STEPPED:
+		return "it was interrupted more often than it allows";
+	default:
+		return "unknown reason";
+	}
+}
+
 static void stop(u64 status)
 {
-	static const char * const reasons[] = {
-		"the firmware has no random seed",
-		"its header is malformed",
-		"its format is newer than this Guardian",
-		"its signature does not match its manifest",
-		"it was not adapted for this device's key",
-		"a page of its image was changed",
-		"one of its pages was changed or replaced",
-		"a system call gave an impossible result",
-		"its process has ended",
-		"its signer is not on this firmware's list",
-		"its version has been retired",
-		"the counters' flash is damaged",
-		"it was interrupted more often than it allows",
-	};
-	u64 reason = status - G_NO_ENTROPY;
-
 	/* Another thread is ending the process, perhaps for an exec that must go on. */
 	if (fatal_signal_pending(current) || (current->flags & PF_EXITING))
 		return;
 	pr_warn_ratelimited("%s[%d] stopped: %s\n", current->comm, task_pid_nr(current),
-			    reason < ARRAY_SIZE(reasons) ? reasons[reason] : "unknown reason");
+			    reason_for(status));
 	send_sig(SIGKILL, current, 1);
 }
 
@@ -142,11 +106,13 @@ int blindfold_supply(struct g_result result)
 		kick_all_cpus_sync();
 		return 0;
 	case G_NEED_FRAMES:
-		return donate_frames(result.address);
+		return blindfold_donate_frames(result.address);
 	case G_NEED_HEAP:
-		return blindfold_donate_heap(result.address);
+		return blindfold_donate_heap(current->mm->context.blindfold, result.address);
 	case G_NEED_NODE:
 		return blindfold_restore_node(current->mm->context.blindfold, result.address);
+	case G_AGAIN:
+		return 0;
 	case G_FIRST_USE:
 		return log_first_use(result.address);
 	default:

@@ -2,8 +2,6 @@
 /* User access for a sensitive thread: the Guardian moves what the system call grants. */
 #include "internal.h"
 
-#include <linux/blindfold_mm.h>
-#include <linux/eventpoll.h>
 #include <linux/uaccess.h>
 
 #define SCAN_CHUNK	256
@@ -83,17 +81,6 @@ int blindfold_put_user(u64 value, void __user *to, size_t size)
 	return move(G_WRITE, to, &value, size) ? -EFAULT : 0;
 }
 EXPORT_SYMBOL(blindfold_put_user);
-
-/* One move, where Linux would make two. Returns the next event's place, or NULL. */
-struct epoll_event __user *blindfold_put_event(__poll_t events, u64 data,
-					       struct epoll_event __user *to)
-{
-	u64 event[] = { (__force u32)events, data };
-
-	if (blindfold_minor_version < 2)
-		return epoll_put_uevent(events, data, to);
-	return move(G_WRITE, to, event, sizeof(event)) ? NULL : to + 1;
-}
 
 /* The generic string functions read whole words, past the NUL at which a grant ends. */
 long blindfold_strncpy_from_user(char *to, const char __user *from, long count)
