@@ -165,7 +165,7 @@ fn the_promise_holds_in_a_fragmented_arena() {
 
 #[test]
 fn a_large_allocation_needs_a_large_block_and_leaves_the_promise() {
-    let mut heap = Heap::new(USUAL);
+    let mut heap = Heap::new(2 * ROOM / PAGE + 1);
     assert!(heap.arena().has_room());
     assert!(heap.allocate(bytes(ROOM + 1)).is_none());
     assert!(heap.allocate(bytes(isize::MAX as usize)).is_none());
@@ -184,7 +184,7 @@ fn an_arena_grows_only_when_its_blocks_are_full() {
         };
         (0..count).map(|_| one()).collect()
     };
-    // Each takes 256 bytes, so a block holds 127, and the reserve takes most of one more.
+    // Each takes 256 bytes, so a block holds 127, and the reserve needs one more.
     let mut live = fill(&mut heap, 127 * 300);
     assert_eq!(heap.blocks.len(), 301);
     for seed in 0..5 {
