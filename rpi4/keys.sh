@@ -8,7 +8,7 @@ readonly KEPT=$OWNER_DIR/keys/rpi4
 
 # boot_file CARD NAME: a file of the boot partition. CARD is an image, a disk, or that partition's folder.
 boot_file() {
-	if [ -d "$1" ]; then cat -- "$1/$2"; else mtype -i "/dev/stdin@@${BOOT_MIB}M" "::$2" <"$1"; fi
+	if [ -d "$1" ]; then cat -- "$1/$2"; else mtype -i "/dev/stdin@@${BOOT_MIB}M" "::$2" <"$1" 2>/dev/null; fi
 }
 
 has_key() { boot_file "$1" device.pem &>/dev/null; }

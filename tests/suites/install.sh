@@ -55,7 +55,7 @@ from_a_git_url() {
 
 needs guest-root adapter
 check "the package has a manual page, completions and an adapter that works" from_a_package
-check "cargo install --locked works from a path" from_a_path
+if long "cargo install from a path"; then check "cargo install --locked works from a path" from_a_path; fi
 # Debian 12's Cargo fails on every git URL, as its libgit2 is too old for it.
 # Another Cargo builds every dependency again, which takes a CPU-minute.
 if [ -n "${GIT_CARGO:-}" ]; then

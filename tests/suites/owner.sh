@@ -87,7 +87,7 @@ is_set_aside() { grep -qF "$(sed -n 2p "$1")" "$kept"/earlier/*/device-private.p
 
 keeps_the_key() {
 	cp "$kept/device-private.pem" "$WORK/first.pem"
-	rm -r "$IMAGE"
+	rm "$IMAGE"
 	rpi4/build-image
 	has_key "$WORK/first.pem"
 	expect_equal "$(stat -c %a "$kept/device-private.pem")" 600

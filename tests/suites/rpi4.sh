@@ -254,11 +254,11 @@ check "neither its Guardian nor its programs need AES or SHA instructions" needs
 check "its firmware holds no seed" holds_no_seed
 check "bad input leaves the old image and key" keeps_the_old_image
 check "the demonstration passes on raspi4b, with 1 GB" demonstrates
-check "GUARDIAN=0 builds a control image" build 0
 # Made here, since the text of each function is in the guest's RAM too.
 printf 'left-over-%s' "$(openssl rand -hex 8)" >"$WORK/stale"
-boot_cases 0 'control, with no wipe: ' memtest=0 >"$WORK/control" &
 boot_cases 1 '' ''
 check "its report has the card's firmware and kernel, and says that there are no counters" reports_no_counters
-wait
-cat "$WORK/control"
+if long "the control image"; then
+	check "GUARDIAN=0 builds a control image" build 0
+	boot_cases 0 'control, with no wipe: ' memtest=0
+fi

@@ -37,17 +37,24 @@ overflows() {
 	swap_to /dev/vda || return
 	if guarded; then
 		check "twice as much data as RAM keeps its checksum, and its secret is not on the disk" twice_ram
+		check_nothing_is_left
 	else
-		check "control: equal pages are equal on the disk" run swapping fresh_ciphertext
 		check "control: with twice as much data as RAM, the secret is on the disk" twice_ram
 	fi
-	! guarded || check_nothing_is_left
+}
+
+control() {
+	swap_to /dev/vda || return
+	check "control: equal pages are equal on the disk" run swapping fresh_ciphertext
 }
 
 needs test-programs
 small=(MEM=128 TIMEOUT=1200 PROTECT="$(protect swapping)" ADAPT_FLAGS='--pass-env SWAP')
 boot swaps "${small[@]}" QEMU_ARGS="$(disk partitioned 64M)"
-# One core, since QEMU is slow to flush another's TLB.
-boot overflows "${small[@]}" SMP=1 QEMU_ARGS="$(disk subject 320M)"
-! guarded || boot overflows "${small[@]}" SMP=1 QEMU_ARGS="$(disk control 320M)" GUARDIAN=0
+boot control "${small[@]}" SMP=1 QEMU_ARGS="$(disk equal 32M)" GUARDIAN=0
+if long "swapping twice as much data as RAM"; then
+	# One core, since QEMU is slow to flush another's TLB.
+	boot overflows "${small[@]}" SMP=1 QEMU_ARGS="$(disk subject 320M)"
+	! guarded || boot overflows "${small[@]}" SMP=1 QEMU_ARGS="$(disk control 320M)" GUARDIAN=0
+fi
 rm "$WORK"/*.disk
