@@ -136,9 +136,12 @@ static inline bool guarded(void)
 #define ORDINARY false
 #endif
 
+/* A suite that runs a program both ways calls the unadapted copy NAME-plain. */
 static inline void expect_protected(void)
 {
-	EQUAL(field("/proc/self/status", "Blindfold") == 1, guarded() && !ORDINARY);
+	bool ordinary = ORDINARY || strstr(basename(self), "-plain");
+
+	EQUAL(field("/proc/self/status", "Blindfold") == 1, guarded() && !ordinary);
 }
 
 /* As a shell reports it. */
