@@ -17,14 +17,13 @@ finds_a_difference() {
 }
 
 sequences() {
-	local choice status=0
+	local choice line
 	mapfile -t choice </choice
 	check "a difference is found, and reduced to one step" finds_a_difference
 	check "a plain program agrees with itself" against /plain/differential "${choice[@]}"
-	# Not within `check`, which would show only the end of the report.
-	protected against /protected/differential "${choice[@]}" >report 2>&1 || status=$?
-	check "a protected program agrees with a plain one" expect_equal "$status" 0
-	comment <report
+	# Not within `check`, which would show only the end of the report, and only at the end.
+	protected against /protected/differential "${choice[@]}" 2>&1 | while IFS= read -r line; do echo "#   $line"; done
+	check "a protected program agrees with a plain one" expect_equal "${PIPESTATUS[0]}" 0
 	check_nothing_is_left
 }
 

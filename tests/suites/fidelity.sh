@@ -7,7 +7,7 @@
 . "$TOP/tests/harness/programs.sh"
 
 both_ways() {
-	local plain
+	local plain CASE_LIMIT=60
 	for plain in /protected/*-plain; do
 		plain=${plain##*/}
 		check_each "$plain" "${plain%-plain}, plain"

@@ -8,6 +8,7 @@
 static unsigned char *const scratch = (unsigned char *)SCRATCH;
 static uint64_t original[SCRATCH_SIZE / 8];
 static long used;
+static bool disregarded;
 
 void map_scratch(void)
 {
@@ -23,8 +24,14 @@ void map_scratch(void)
 void refill_scratch(void)
 {
 	used = 0;
+	disregarded = false;
 	if (memcmp(scratch, original, SCRATCH_SIZE))
 		memcpy(scratch, original, SCRATCH_SIZE);
+}
+
+void disregard_scratch(void)
+{
+	disregarded = true;
 }
 
 void trace_scratch(void)
@@ -32,7 +39,7 @@ void trace_scratch(void)
 	const unsigned char *before = (const unsigned char *)original;
 	long first = 0, end = SCRATCH_SIZE;
 
-	if (!memcmp(scratch, before, SCRATCH_SIZE))
+	if (disregarded || !memcmp(scratch, before, SCRATCH_SIZE))
 		return;
 	while (scratch[first] == before[first])
 		first++;

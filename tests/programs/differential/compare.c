@@ -104,6 +104,11 @@ static void shrink(struct script *script)
 
 	if (step)
 		script->length = step;
+	/* Often the last step needs no other. */
+	shorter.length = 1;
+	shorter.steps[0] = script->steps[script->length - 1];
+	if (differs(&shorter))
+		*script = shorter;
 	for (size_t run = (script->length + 1) / 2; run; run /= 2)
 		for (size_t at = 0; at + run <= script->length;) {
 			shorter = *script;

@@ -37,12 +37,19 @@ OPERATION(epoll_delete)
 	control(EPOLL_CTL_DEL);
 }
 
+/* No program may rely on what lies between an event's two fields. */
+static void clear_padding(long events, long count)
+{
+	for (long i = 0; i < count; i++)
+		memset((char *)events + i * sizeof(struct epoll_event) + sizeof(uint32_t), 0, sizeof(uint32_t));
+}
+
 OPERATION(epoll_wait)
 {
 	long set = some_file(SET), room = below(6), events = buffer(room * sizeof(struct epoll_event));
 
 	if (one_in(4))
-		CALL(epoll_pwait2, set, events, room, (long)&(struct timespec){}, 0, 8);
+		clear_padding(events, CALL(epoll_pwait2, set, events, room, (long)&(struct timespec){}, 0, 8));
 	else
-		CALL(epoll_pwait, set, events, room, 0, 0, 8);
+		clear_padding(events, CALL(epoll_pwait, set, events, room, 0, 0, 8));
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-3-Clause
 /* Steps that handle, block, send and collect signals. None of them ends the process. */
+#include <sys/epoll.h>
 #include <sys/signalfd.h>
 #include <time.h>
 
@@ -178,11 +179,13 @@ OPERATION(signalfd)
 OPERATION(wait_with_mask)
 {
 	uint64_t mask = some_mask();
+	struct epoll_event event;
 
 	if (one_in(2))
 		CALL(ppoll, 0, 0, (long)&(struct timespec){ 0, 1 }, pointer(&mask), some_mask_size());
 	else
-		CALL(epoll_pwait2, some_file(SET), SCRATCH, 1, (long)&(struct timespec){ 0, 1 }, pointer(&mask), 8);
+		CALL(epoll_pwait2, some_file(SET), (long)&event, 1, (long)&(struct timespec){ 0, 1 },
+		     pointer(&mask), 8);
 	trace_signals();
 }
 

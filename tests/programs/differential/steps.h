@@ -79,6 +79,8 @@ long traced_call(const char *name, long number, const long *arguments, size_t co
 void map_scratch(void);
 void refill_scratch(void);
 void trace_scratch(void);
+/* For the rest of the step. How much Linux copies before it gives EFAULT is an accident of its code. */
+void disregard_scratch(void);
 long some_size(void);
 /* A buffer of random bytes, whose changes are traced. Now and then it is a bad one. */
 long buffer(long size);

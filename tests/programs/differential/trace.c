@@ -63,6 +63,8 @@ long traced_call(const char *name, long number, const long *arguments, size_t co
 	long result = syscall(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4],
 			      arguments[5]);
 
+	if (result == -1 && errno == EFAULT)
+		disregard_scratch();
 	trace(" = ");
 	if (result == -1)
 		trace("%s", strerrorname_np(errno));
