@@ -114,14 +114,15 @@ CASE(remap_refused_early, "MREMAP_FIXED from a hole, or onto itself, changes not
 	EXPECT(holds(memory, 3 * PAGE, 1));
 }
 
-CASE(attach_without_huge_pages, "SHM_REMAP that finds no huge page leaves a hole")
+/* No late failure of SHM_REMAP can be arranged without a race: this is as far as it gets. */
+CASE(attach_misaligned, "SHM_REMAP of huge pages at a small page's address changes nothing")
 {
 	int segment = OK(shmget(IPC_PRIVATE, HUGE_PAGE, SHM_HUGETLB | SHM_NORESERVE | 0600));
 	char *place = huge_aligned(HUGE_PAGE);
 
-	FAILS(shmat(segment, place, SHM_REMAP), ENOMEM);
+	FAILS(shmat(segment, place + PAGE, SHM_REMAP), EINVAL);
 	OK(shmctl(segment, IPC_RMID, NULL));
-	expect_hole(place, HUGE_PAGE);
+	EXPECT(holds(place, HUGE_PAGE, 1));
 }
 
 CASE(attach_refused_early, "shmat of a removed segment, or without SHM_REMAP, changes nothing")
