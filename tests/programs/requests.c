@@ -168,11 +168,12 @@ CASE(traced_queue, "PTRACE_PEEKSIGINFO lists the tracee's pending signals")
 
 CASE(traced_otherwise, "ptrace reports a tracee's rseq area, and EIO for an unknown request")
 {
-	struct __ptrace_rseq_configuration area = { .rseq_abi_size = 1 };
+	struct __ptrace_rseq_configuration area = { .rseq_abi_pointer = 1 };
 	pid_t child = tracee();
 
 	EQUAL(ptrace(PTRACE_GET_RSEQ_CONFIGURATION, child, sizeof(area), &area), sizeof(area));
-	EQUAL(area.rseq_abi_size, 0);
+	EQUAL(area.rseq_abi_pointer, 0);
+	EQUAL(area.rseq_abi_size, 32);
 	FAILS(ptrace(0x4fff, child, 1, 2), EIO);
 }
 

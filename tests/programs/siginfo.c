@@ -165,7 +165,8 @@ CASE(misaligned_code, "SIGBUS for a misaligned jump has its address and syndrome
 }
 
 extern char undefined[], breakpoint[];
-asm(".pushsection .text; .balign 4; undefined: udf 0; breakpoint: brk 7; .popsection");
+asm(".pushsection .text; .balign 4; .global undefined, breakpoint\n"
+    "undefined: udf 0; breakpoint: brk 7; .popsection");
 
 CASE(illegal, "SIGILL names the instruction, and has no fault address or syndrome")
 {
