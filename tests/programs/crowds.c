@@ -3,6 +3,7 @@
 #include "paging.h"
 
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 static pthread_barrier_t *barrier;
 
@@ -163,6 +164,56 @@ CASE(high_frames, NULL)
 	IN_CHILD(fill(memory, MIB, 1); EXPECT(holds(memory, MIB, 1)));
 	for (size_t at = 0; at < 256 * MIB; at += PAGE)
 		EXPECT(holds(memory + at, 8, at + 1));
+}
+
+enum { MAPPINGS = 60000 };
+
+static long guardian_holds(void)
+{
+	return counter("guardian_bytes") + counter("spare_frames") * PAGE;
+}
+
+static void split_into_mappings(char *memory)
+{
+	for (size_t page = 0; page < MAPPINGS; page += 2)
+		OK(mprotect(memory + page * PAGE, PAGE, PROT_READ));
+}
+
+CASE(large_exit, NULL)
+{
+	long before = guardian_holds();
+
+	IN_CHILD({
+		char *memory = map(1024 * MIB);
+
+		for (size_t at = 0; at < 1024 * MIB; at += PAGE)
+			poke(memory + at, 1);
+		split_into_mappings(memory);
+		COMPARE_GUARDED(guardian_holds() - before, >, 4 * MIB);
+	});
+	COMPARE(guardian_holds() - before, <=, MIB);
+}
+
+#define CGROUP "/sys/fs/cgroup/charged"
+
+/* Less Linux's own record of each mapping */
+static long cgroup_charge(void)
+{
+	return field(CGROUP "/memory.current", "") - field(CGROUP "/memory.stat", "slab");
+}
+
+CASE(charged, "the Guardian's record of a process is charged to its cgroup")
+{
+	EQUAL(write(OK(open("/sys/fs/cgroup/cgroup.subtree_control", O_WRONLY)), "+memory", 7), 7);
+	OK(mkdir(CGROUP, 0755));
+	EQUAL(write(OK(open(CGROUP "/cgroup.procs", O_WRONLY)), "0", 1), 1);
+
+	long held = guardian_holds(), charge = cgroup_charge();
+
+	split_into_mappings(map(MAPPINGS * PAGE));
+	COMPARE_GUARDED(guardian_holds() - held, >, 2 * MIB);
+	/* Linux adds up a cgroup's figures in batches. */
+	COMPARE_GUARDED(cgroup_charge() - charge, >, guardian_holds() - held - MIB);
 }
 
 THREAD(sleep_for_ever)

@@ -10,6 +10,7 @@ crowds() {
 
 large_guest() {
 	check "in 8 GiB, a process uses high frames and bounded Guardian memory" run crowds high_frames
+	check "1 GiB in 60,000 mappings leaves the Guardian within 1 MiB of where it began" run crowds large_exit
 	check_nothing_is_left
 }
 

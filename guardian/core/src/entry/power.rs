@@ -100,6 +100,8 @@ impl<M: Machine> Guardian<M> {
             return Outcome::Firmware;
         }
         if SHUTDOWNS.contains(&function) && self.wipe_for_shutdown(core) {
+            // TF-A must not read another call into the upper half, now that nothing is protected.
+            core.registers.x[0] = function.into();
             return Outcome::Firmware;
         }
         self.memory.count_up(Counter::Refusals, 1);
