@@ -1,8 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# Mutation testing of the Guardian's policy. See docs/mutants.md.
+# Controls for the host model's tests. See docs/mutants.md.
 
 .PHONY: mutants
-mutants: host-packages ## Try the policy's mutants on the host model; ONLY=survivors or a pattern picks some
-	@scripts/install-packages python3
-	@$(call cargo-tool,cargo-mutants,27.1.0)
-	@PATH=$$PATH:$(TOOLS)/bin PYTHONPATH=tests python3 -B -m mutants $(if $(ONLY),'$(ONLY)')
+mutants: host-packages ## Switch off each guard in turn, and see a model test fail; ONLY names some
+	@ONLY='$(ONLY)' cargo test --quiet -p blindfold-model --features removable-guards \
+		--test behaviour -- --ignored --nocapture controls::

@@ -35,4 +35,6 @@ mod entry;
 pub use arch::{Reg, Registers};
 pub use entry::{Core, Guardian, Outcome};
 pub use identity::Identity;
-pub use platform::{ArenaId, Cpu, Flash, Flush, Heap, MAX_CORES, Machine, Marker, ROOM, Ram, Slot};
+pub use platform::{
+    ArenaId, Cpu, Flash, Flush, Heap, MAX_CORES, Machine, Marker, ROOM, Ram, Rank, Slot,
+};

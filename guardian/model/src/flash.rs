@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! NOR flash that can lose its power in the middle of any write or erase.
 
-use crate::Board;
-use blindfold_core::{Flash, Slot};
+use blindfold_core::Slot;
 
 /// Slots in each bank: few, so that tests fill them.
-pub const SLOTS: usize = 264;
+pub const SLOTS: usize = 512;
 
 /// Two banks of flash. The default is a board that has none.
 #[derive(Clone, Default)]
@@ -59,25 +58,15 @@ impl Nor {
             }
         }
     }
-}
 
-impl Flash for Board {
-    fn slots(&self) -> usize {
-        self.flash.banks[0].len()
-    }
-
-    fn read_slot(&self, bank: usize, index: usize) -> Slot {
-        self.flash.banks[bank][index]
-    }
-
-    fn program(&mut self, bank: usize, index: usize, slot: &Slot) {
-        let mut reach = self.flash.reach();
-        let words = self.flash.banks[bank][index].iter_mut().zip(slot);
+    pub(crate) fn program(&mut self, bank: usize, index: usize, slot: &Slot) {
+        let mut reach = self.reach();
+        let words = self.banks[bank][index].iter_mut().zip(slot);
         words.for_each(|(word, bits)| *word &= bits | !reach());
     }
 
-    fn erase(&mut self, bank: usize) {
-        let mut reach = self.flash.reach();
-        self.flash.banks[bank].as_flattened_mut().iter_mut().for_each(|word| *word |= reach());
+    pub(crate) fn erase(&mut self, bank: usize) {
+        let mut reach = self.reach();
+        self.banks[bank].as_flattened_mut().iter_mut().for_each(|word| *word |= reach());
     }
 }

@@ -6,6 +6,9 @@
 //! after every entry to the Guardian, and panics with the name of the invariant that broke.
 
 mod board;
+mod bus;
+#[cfg(feature = "removable-guards")]
+pub mod controls;
 pub mod driver;
 pub mod flash;
 mod heap;
@@ -15,6 +18,7 @@ pub mod linux;
 pub mod mmu;
 mod oracle;
 mod program;
+pub mod race;
 mod ram;
 mod statistics;
 mod system;

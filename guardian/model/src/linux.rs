@@ -3,39 +3,29 @@
 
 #![allow(missing_docs)]
 
-pub const EPOLL_CTL: u64 = 21;
-pub const EPOLL_PWAIT: u64 = 22;
-pub const TRUNCATE: u64 = 45;
-pub const FTRUNCATE: u64 = 46;
-pub const OPENAT: u64 = 56;
-pub const READ: u64 = 63;
-pub const WRITE: u64 = 64;
-pub const READV: u64 = 65;
-pub const WRITEV: u64 = 66;
-pub const EXIT: u64 = 93;
-pub const SET_TID_ADDRESS: u64 = 96;
-pub const FUTEX: u64 = 98;
-pub const RESTART_SYSCALL: u64 = 128;
-pub const RT_SIGACTION: u64 = 134;
-pub const RT_SIGPROCMASK: u64 = 135;
-pub const RT_SIGRETURN: u64 = 139;
-pub const GETPID: u64 = 172;
-pub const SHMAT: u64 = 196;
-pub const SHMDT: u64 = 197;
-pub const BRK: u64 = 214;
-pub const MUNMAP: u64 = 215;
-pub const MREMAP: u64 = 216;
-pub const CLONE: u64 = 220;
-pub const MMAP: u64 = 222;
-pub const MPROTECT: u64 = 226;
-pub const MADVISE: u64 = 233;
-pub const GETRANDOM: u64 = 278;
-pub const RSEQ: u64 = 293;
+/// Declares the numbers of system calls, as `x8` holds them.
+#[macro_export]
+macro_rules! system_calls {
+    ($($name:ident = $call:ident),* $(,)?) => {
+        $(pub const $name: u64 = blindfold_abi::syscall::Syscall::$call.number();)*
+    };
+}
+
+system_calls! {
+    EPOLL_CTL = epoll_ctl, EPOLL_PWAIT = epoll_pwait, TRUNCATE = truncate,
+    FTRUNCATE = ftruncate, OPENAT = openat, READ = read, WRITE = write, READV = readv,
+    WRITEV = writev, EXIT = exit, SET_TID_ADDRESS = set_tid_address, FUTEX = futex,
+    RESTART_SYSCALL = restart_syscall, RT_SIGACTION = rt_sigaction,
+    RT_SIGPROCMASK = rt_sigprocmask, RT_SIGRETURN = rt_sigreturn, GETPID = getpid,
+    SHMAT = shmat, SHMDT = shmdt, BRK = brk, MUNMAP = munmap, MREMAP = mremap, CLONE = clone,
+    MMAP = mmap, MPROTECT = mprotect, MADVISE = madvise, GETRANDOM = getrandom, RSEQ = rseq,
+}
 
 pub const EINTR: u64 = 4u64.wrapping_neg();
 pub const ENOMEM: u64 = 12u64.wrapping_neg();
 pub const EACCES: u64 = 13u64.wrapping_neg();
 pub const EFAULT: u64 = 14u64.wrapping_neg();
+pub const EINVAL: u64 = 22u64.wrapping_neg();
 pub const ENOSYS: u64 = 38u64.wrapping_neg();
 
 pub const PROT_READ: u64 = 1;

@@ -28,7 +28,7 @@ impl System {
             x[8],
             &x[..6]
         ));
-        self.oracle.stopped(thread, &context, is_call);
+        self.oracle.stopped(core, thread, &context, is_call);
 
         let board = self.board();
         let state = &mut board.cores[core];
@@ -61,7 +61,7 @@ impl System {
     /// Executes an instruction that traps to EL2.
     pub fn raise_to_el2(&mut self, core: usize, syndrome: u64) -> Option<Trap> {
         let (thread, context) = (self.running(core).expect("a thread runs"), self.context(core));
-        self.oracle.stopped(thread, &context, false);
+        self.oracle.stopped(core, thread, &context, false);
         self.trap_to_el2(core, syndrome, context.pc, context.pstate);
         self.leave_guardian(core, thread)
     }
@@ -76,7 +76,7 @@ impl System {
 
     /// Fills the thread's registers with secrets, and moves on by an instruction or a few.
     pub fn compute(&mut self, core: usize, seed: u64) {
-        let registers = &mut self.registers[core];
+        let registers = &mut self.board.registers[core];
         (seed..).zip(&mut registers.x).for_each(|(serial, x)| *x = secret(serial));
         (seed..)
             .zip(&mut registers.q)
@@ -98,7 +98,10 @@ impl System {
     ) -> std::result::Result<u64, Trap> {
         let thread = self.running(core).expect("a thread runs on the core");
         for _ in 0..MAX_TRIES {
-            let board = self.guardian.machine();
+            if self.oracle.is_far_behind(thread) {
+                return Err(self.raise_interrupt(core, 0).expect("the kernel gets it"));
+            }
+            let board = &mut self.board;
             let status = match board.translate(core, address, access, true) {
                 Ok(at) => {
                     return Ok(self.oracle.access(board, thread, (address, at), access, value));
@@ -124,10 +127,10 @@ impl System {
         number: u64,
         arguments: &[u64],
     ) -> std::result::Result<u64, Trap> {
-        self.registers[core].x[..arguments.len()].copy_from_slice(arguments);
-        self.registers[core].x[8] = number;
+        self.board.registers[core].x[..arguments.len()].copy_from_slice(arguments);
+        self.board.registers[core].x[8] = number;
         self.raise(core, EC_SVC << 26 | WIDE_INSTRUCTION, secret(3))
-            .map_or(Ok(self.registers[core].x[0]), Err)
+            .map_or(Ok(self.board.registers[core].x[0]), Err)
     }
 
     /// The thread executes `svc #immediate` until the Guardian answers. Gives nothing if the kernel
@@ -135,10 +138,10 @@ impl System {
     pub fn ask(&mut self, thread: u64, immediate: u64, arguments: &[u64]) -> Result<Option<u64>> {
         for _ in 0..MAX_TRIES {
             let core = self.run(thread)?;
-            self.registers[core].x[..arguments.len()].copy_from_slice(arguments);
-            self.registers[core].x[8] = GETPID;
+            self.board.registers[core].x[..arguments.len()].copy_from_slice(arguments);
+            self.board.registers[core].x[8] = GETPID;
             match self.raise(core, EC_SVC << 26 | WIDE_INSTRUCTION | immediate, secret(3)) {
-                None => return Ok(Some(self.registers[core].x[0])),
+                None => return Ok(Some(self.board.registers[core].x[0])),
                 Some(Trap::Call(..)) => return Ok(None),
                 Some(_) => {}
             }
@@ -199,7 +202,7 @@ impl System {
     /// The thread makes a system call, and gets its result.
     pub fn syscall(&mut self, thread: u64, number: u64, arguments: &[u64]) -> Result<u64> {
         self.admit(thread, number, arguments)?;
-        self.run(thread).map(|core| self.registers[core].x[0])
+        self.run(thread).map(|core| self.board.registers[core].x[0])
     }
 
     /// The thread returns from its signal handler.

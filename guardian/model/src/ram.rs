@@ -28,11 +28,14 @@ enum Instructions {
 }
 
 /// Three views of each frame: cached, uncached, and as instructions.
+#[derive(Default)]
 pub struct Ram {
     cached: Vec<Page>,
     memory: Vec<Page>,
     fetched: Vec<Option<Box<Page>>>,
     lines: Vec<Line>,
+    /// How often any frame has changed.
+    pub(crate) changes: u64,
 }
 
 /// The position in RAM of the frame that holds an address.
@@ -55,6 +58,7 @@ impl Ram {
             memory: vec![[0; PAGE as usize]; frames],
             fetched: vec![None; frames],
             lines: vec![Line { version: 1, ..Line::default() }; frames],
+            changes: 0,
         }
     }
 
@@ -97,6 +101,7 @@ impl Ram {
         let line = &mut self.lines[index(address)];
         line.dirty = true;
         line.version += 1;
+        self.changes += 1;
         if line.instructions == Instructions::Current {
             line.instructions = Instructions::Stale;
         }
@@ -111,6 +116,7 @@ impl Ram {
         let line = &mut self.lines[index(address)];
         line.bypassed = true;
         line.version += 1;
+        self.changes += 1;
         self.memory[index(address)][offset(address)..][..8].copy_from_slice(&value.to_le_bytes());
     }
 
@@ -136,6 +142,7 @@ impl Ram {
             }
         }
         line.version += u64::from(line.dirty || line.bypassed);
+        self.changes += 1;
         (line.dirty, line.bypassed) = (false, false);
     }
 

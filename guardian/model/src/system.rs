@@ -2,16 +2,21 @@
 //! The whole machine, and what EL1 can do on it. Every way into the Guardian is here or in
 //! `program`, and each tells the oracle.
 
+use crate::bus::Bus;
 use crate::flash::Nor;
 use crate::image::DEVICE_SECRET;
-use crate::kernel::{Kernel, VECTOR};
+use crate::kernel::{BUFFER, Kernel, VECTOR};
 use crate::mmu::Access;
-use crate::oracle::Oracle;
-use crate::{Board, CORES, Result, Statistics, heap};
+use crate::oracle::{Oracle, Purpose};
+use crate::race::Turn;
+use crate::{Board, CORES, Result, Statistics};
 use blindfold_abi::call::{Call, Counter, EC_GUARDIAN, Resume, SECURE_VECTOR, TRAMPOLINE};
 use blindfold_abi::policy::ListedSigner;
 use blindfold_abi::status::Status;
-use blindfold_core::{Guardian, Outcome, Reg, Registers};
+use blindfold_core::{Core, Guardian, Identity, Outcome, Rank, Reg, Registers};
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::atomic::Ordering;
 
 pub(crate) const EC_SVC: u64 = 0x15;
 const EC_SMC: u64 = 0x17;
@@ -28,6 +33,8 @@ pub(crate) const HCR_TVM: u64 = 1 << 26;
 const HCR_TID2: u64 = 1 << 17;
 /// The address of the kernel's instruction that enters the Guardian.
 const KERNEL_PC: u64 = VECTOR + 0x1000;
+/// A call that takes more steps than this never ends (I8).
+const MAX_STEPS: usize = 5000;
 
 /// How a machine is built.
 #[derive(Clone, Copy)]
@@ -74,14 +81,20 @@ pub enum Trap {
     Other(u64),
 }
 
+struct Firmware {
+    guardian: Guardian<Bus>,
+    cores: [RefCell<Core>; CORES],
+}
+
 /// A machine with the Guardian, a kernel and an oracle.
 pub struct System {
-    pub(crate) guardian: Guardian<Board>,
-    pub(crate) registers: [Registers; CORES],
-    pub(crate) oracle: Oracle,
-    pub(crate) kernel: Kernel,
+    firmware: Rc<Firmware>,
+    pub(crate) board: Box<Board>,
+    pub(crate) oracle: Box<Oracle>,
+    pub(crate) kernel: Box<Kernel>,
     pub(crate) config: Config,
-    pub(crate) heap_left: usize,
+    /// The frame for the arguments of calls.
+    pub(crate) buffer: u64,
     /// The most heap that the next entry finds free.
     pub squeeze: Option<usize>,
     /// The core that the kernel uses, unless a thread runs there.
@@ -102,22 +115,62 @@ impl System {
 
     /// The same, on a device with this secret and this flash.
     pub fn booted_with(config: Config, secret: &[u8; 32], flash: Nor) -> Self {
+        #[cfg(feature = "removable-guards")]
+        crate::controls::remove_chosen_guard();
         let mut board = Board::new(config.frames);
         board.flash = flash;
-        let kernel = Kernel::boot(&mut board);
+        let (kernel, oracle) = (Kernel::boot(&mut board), Oracle::new(&board));
+        let bus = Bus::default();
+        let mut common = bus.common.borrow_mut();
+        (*common.board, *common.oracle, *common.kernel) = (board, oracle, kernel);
+        drop(common);
+        let seed = config.entropy.then_some([9; 32]);
+        let mut guardian = Guardian::new(bus, Identity { secret, seed, signers: &[] });
+        let cores = std::array::from_fn(|number| guardian.core(number).into());
+        let mut system = Self::on(Rc::new(Firmware { guardian, cores }), config);
+        system.exchange();
+        system
+    }
+
+    /// It has no board, oracle or kernel until it calls [`Self::exchange`].
+    fn on(firmware: Rc<Firmware>, config: Config) -> Self {
         Self {
-            oracle: Oracle::new(&board),
-            guardian: Guardian::new(board, secret, config.entropy.then_some([9; 32])),
-            registers: Default::default(),
-            kernel,
+            firmware,
+            board: Box::default(),
+            oracle: Box::default(),
+            kernel: Box::default(),
             config,
-            heap_left: 0,
+            buffer: BUFFER,
             squeeze: None,
             kernel_core: 0,
             detail: 0,
             trace: false,
             statistics: Statistics::default(),
         }
+    }
+
+    /// Another handle on the same machine.
+    pub(crate) fn sibling(&self) -> Self {
+        Self { trace: self.trace, ..Self::on(self.firmware.clone(), self.config) }
+    }
+
+    pub(crate) fn bus(&self) -> &Bus {
+        self.firmware.guardian.machine()
+    }
+
+    /// Leaves the board, the oracle and the kernel on the bus, or takes them from there.
+    pub(crate) fn exchange(&mut self) {
+        let mut common = self.firmware.guardian.machine().common.borrow_mut();
+        std::mem::swap(&mut self.board, &mut common.board);
+        std::mem::swap(&mut self.oracle, &mut common.oracle);
+        std::mem::swap(&mut self.kernel, &mut common.kernel);
+    }
+
+    /// Does what the firmware does at boot.
+    fn set_up(&mut self, act: impl FnOnce(&mut Guardian<Bus>)) {
+        self.exchange();
+        act(&mut Rc::get_mut(&mut self.firmware).expect("there is no race").guardian);
+        self.exchange();
     }
 
     /// A machine after lockdown.
@@ -129,19 +182,24 @@ impl System {
 
     /// The hardware.
     pub fn board(&mut self) -> &mut Board {
-        self.guardian.machine()
+        &mut self.board
     }
 
     /// Has the Guardian measure this firmware, and the kernel at a physical address.
     pub fn measure(&mut self, firmware: &[u8], kernel: u64) {
-        self.guardian.measure(firmware, blindfold_core::Phys(kernel));
+        self.set_up(|guardian| guardian.measure(firmware, kernel));
     }
 
-    /// Has a core wait for the Guardian for this many ticks of the system counter.
-    pub fn keep_waiting(&mut self, core: usize, ticks: u64) {
-        let since = self.board().register(core, Reg::CntpctEl0);
-        self.board().wire(Reg::CntpctEl0, since + ticks);
-        self.guardian.note_wait(core, since);
+    /// The Guardian does on a core what the firmware's handler of panics has it do.
+    pub fn panic_in_guardian(&mut self, core: usize) {
+        self.exchange();
+        self.bus().run(core, Some(0), || self.firmware.guardian.wipe_after_panic());
+        self.exchange();
+    }
+
+    /// The Guardian's next entry on a core begins as if that held a lock of this rank.
+    pub fn pretend_to_hold(&mut self, core: usize, rank: Rank) {
+        self.bus().held[core].store(1 << rank as u32, Ordering::Relaxed);
     }
 
     /// Tells the oracle that somebody has signed this header, so that it may start a process.
@@ -151,13 +209,13 @@ impl System {
 
     /// Gives the firmware the owner's list of signers.
     pub fn admit_only(&mut self, signers: &[ListedSigner]) {
-        self.guardian.admit_only(signers.to_vec().leak());
+        self.set_up(|guardian| guardian.admit_only(signers.to_vec().leak()));
     }
 
     /// Has the oracle check the whole machine.
     pub fn check(&mut self) {
         self.statistics.steps += 1;
-        self.oracle.check(self.guardian.machine());
+        self.oracle.check(&self.board);
     }
 
     pub(crate) fn log(&self, line: std::fmt::Arguments) {
@@ -178,11 +236,15 @@ impl System {
 
     /// A core that is in the kernel.
     pub(crate) fn idle_core(&mut self) -> usize {
-        let mut cores = (0..CORES).map(|step| (self.kernel_core + step) % CORES);
-        cores.find(|&core| self.running(core).is_none()).unwrap_or_else(|| {
-            self.interrupt(self.kernel_core);
-            self.kernel_core
-        })
+        let core = self.pick_core((0..CORES).map(|step| (self.kernel_core + step) % CORES));
+        self.interrupt(core);
+        core
+    }
+
+    /// The first of these cores that is in the kernel, or else the first that runs a thread.
+    pub(crate) fn pick_core(&self, cores: impl Iterator<Item = usize>) -> usize {
+        let outside = cores.filter(|&core| !self.oracle.is_in_guardian(core));
+        outside.min_by_key(|&core| self.running(core).is_some()).expect("not all are racing")
     }
 
     /// Executes an `smc` that lies at `pc`.
@@ -192,22 +254,25 @@ impl System {
 
     /// Takes an exception to EL3, from wherever `pstate` says.
     pub fn trap_to_el3(&mut self, core: usize, syndrome: u64, pc: u64, pstate: u64) -> Outcome {
-        let budget = self.squeeze.take().map_or(self.heap_left, |most| most.min(self.heap_left));
-        let withheld = self.heap_left - budget;
-        let board = self.guardian.machine();
-        (board.current, board.heap_withheld) = (core, withheld);
-        board.reads.set(0);
-        board.cores[core][Reg::EsrEl3] = syndrome;
-        board.cores[core][Reg::ElrEl3] = pc + 4;
-        board.cores[core][Reg::SpsrEl3] = pstate;
+        let state = &mut self.board.cores[core];
+        (state[Reg::EsrEl3], state[Reg::ElrEl3], state[Reg::SpsrEl3]) = (syndrome, pc + 4, pstate);
         self.statistics.entries += 1;
-        *self.guardian.registers(core) = self.registers[core];
-        let (outcome, left) = heap::meter(budget, || self.guardian.enter(core));
-        self.registers[core] = match outcome {
-            Outcome::Scrubbed => *self.guardian.scrubbed(core),
-            _ => *self.guardian.registers(core),
+        if !self.oracle.is_in_guardian(core) {
+            self.oracle.entering(core, Purpose::Other);
+        }
+        let firmware = self.firmware.clone();
+        let mut own = firmware.cores[core].borrow_mut();
+        *own.registers() = self.board.registers[core];
+        let allowance = self.squeeze.take();
+        self.exchange();
+        let outcome = self.bus().run(core, allowance, || firmware.guardian.enter(&mut own));
+        self.exchange();
+        self.board.registers[core] = match outcome {
+            Outcome::Scrubbed => *own.scrubbed(),
+            _ => *own.registers(),
         };
-        self.heap_left = left + withheld;
+        self.wait_while(|it| it.oracle.is_out_of_turn(core));
+        self.oracle.left(core);
         outcome
     }
 
@@ -222,30 +287,52 @@ impl System {
     /// Makes a call that is not the Guardian's. Returns `x0`, unless the firmware gets the call.
     pub fn call_firmware(&mut self, function: u64) -> Option<u64> {
         let core = self.idle_core();
-        self.registers[core].x[0] = function;
-        (self.enter(core, 0, KERNEL_PC, EL1) == Outcome::Return).then(|| self.registers[core].x[0])
+        self.board.registers[core].x[0] = function;
+        (self.enter(core, 0, KERNEL_PC, EL1) == Outcome::Return)
+            .then(|| self.board.registers[core].x[0])
     }
 
-    /// Makes any call but a resume.
+    /// Makes any call but a resume, through all of its steps.
     pub fn call(&mut self, call: Call, given: &[u64]) -> Result<u64> {
+        self.repeat(|it| it.step(call, given), |result| *result == Err(Status::Again))
+    }
+
+    /// Does something until it no longer gives `Again`.
+    pub(crate) fn repeat<T>(
+        &mut self,
+        mut step: impl FnMut(&mut Self) -> T,
+        is_again: impl Fn(&T) -> bool,
+    ) -> T {
+        for _ in 0..MAX_STEPS {
+            let result = step(self);
+            if !is_again(&result) {
+                return result;
+            }
+            self.stand_aside(Turn::Waiting);
+        }
+        panic!("I8: a call never ends");
+    }
+
+    /// Makes any call but a resume, once.
+    pub fn step(&mut self, call: Call, given: &[u64]) -> Result<u64> {
         assert!(call != Call::ProcResume, "that needs a core of its own");
         let core = self.idle_core();
         let mut arguments = [0; 5];
         arguments[..given.len()].copy_from_slice(given);
-        self.registers[core].x[0] = call as u64;
-        self.registers[core].x[1..6].copy_from_slice(&arguments);
-        let before = self.registers[core];
-        self.oracle.calling(self.guardian.machine(), call, arguments);
+        self.board.registers[core].x[0] = call as u64;
+        self.board.registers[core].x[1..6].copy_from_slice(&arguments);
+        let before = self.board.registers[core];
+        self.oracle.calling(&self.board, core, call, arguments);
         self.enter(core, 0, KERNEL_PC, EL1);
 
-        let mut after = self.registers[core];
+        let mut after = self.board.registers[core];
         let result = status(after.x[0]).map(|()| after.x[1]);
         self.detail = after.x[2];
         after.x[..3].copy_from_slice(&before.x[..3]);
         assert!(after == before, "I6: {call:?} changed more than its results");
         self.log(format_args!("{core}: {call:?} {given:x?} -> {result:x?}"));
         self.statistics.count_call(call, result);
-        self.oracle.called(self.guardian.machine(), call, arguments, result, self.detail);
+        self.oracle.called(&mut self.board, core, call, arguments, result, self.detail);
         self.check();
         result
     }
@@ -274,15 +361,32 @@ impl System {
         how: Resume,
         result: u64,
     ) -> Result<Option<Trap>> {
+        self.repeat(
+            |it| it.resume_once(core, thread, how, result),
+            |trap| matches!(trap, Ok(Some(Trap::Guardian(Status::Again, _, false)))),
+        )
+    }
+
+    /// The same, for one step of the work that ends its system call.
+    pub fn resume_once(
+        &mut self,
+        core: usize,
+        thread: u64,
+        how: Resume,
+        result: u64,
+    ) -> Result<Option<Trap>> {
+        self.wait_while(|it| it.oracle.is_in_guardian(core));
         self.interrupt(core);
         let refused = if self.config.trapped_return {
             self.return_by_trap(core, thread, how, result).then_some(Status::BadThread)
         } else {
             let x = [Call::ProcResume as u64, thread, how as u64, result];
-            self.registers[core].x[..4].copy_from_slice(&x);
+            self.board.registers[core].x[..4].copy_from_slice(&x);
+            self.oracle.entering(core, Purpose::Thread(thread));
             self.enter(core, 0, KERNEL_PC, EL1);
             let came_back = self.board().cores[core][Reg::ElrEl3] == KERNEL_PC + 4;
-            came_back.then(|| status(self.registers[core].x[0]).expect_err("it did not resume"))
+            came_back
+                .then(|| status(self.board.registers[core].x[0]).expect_err("it did not resume"))
         };
         self.log(format_args!("{core}: resume {thread:x} {how:?} {result:x} -> {refused:?}"));
         self.statistics.count_call(Call::ProcResume, refused.map_or(Ok(0), Err));
@@ -309,7 +413,8 @@ impl System {
         let at = board.translate(core, pc, Access::Execute, true).expect("the cloak maps this");
         assert!(board.ram.fetch(at) & 0xffff_ffff == MRS_CTR, "I7: the trampoline has changed");
         assert!(board.cores[core][Reg::HcrEl2] & HCR_TID2 != 0, "the trampoline does not trap");
-        (self.registers[core].x[0], self.registers[core].x[9]) = (result, thread);
+        (self.board.registers[core].x[0], self.board.registers[core].x[9]) = (result, thread);
+        self.oracle.entering(core, Purpose::Thread(thread));
         self.trap_to_el2(core, access_syndrome([3, 3, 0, 0, 1], 31) | 1, pc, 0);
         let state = &self.board().cores[core];
         state[Reg::ElrEl3] == pc + 4 && state[Reg::VbarEl1] != SECURE_VECTOR
@@ -326,7 +431,7 @@ impl System {
     /// The Guardian has returned for a thread: to it, or to the kernel with an exception.
     pub(crate) fn leave_guardian(&mut self, core: usize, thread: u64) -> Option<Trap> {
         let context = self.context(core);
-        let board = self.guardian.machine();
+        let board = &self.board;
         let trap = (context.pstate & 0xf != 0).then(|| {
             let state = &board.cores[core];
             let (syndrome, address) = (state[Reg::EsrEl1], state[Reg::FarEl1]);
@@ -347,7 +452,7 @@ impl System {
             }
         });
         self.log(format_args!("{core}: thread {thread:x} -> {trap:x?}"));
-        let board = self.guardian.machine();
+        let board = &mut self.board;
         match trap {
             Some(trap) => self.oracle.kernel_entered(board, core, thread, &context, trap),
             None => self.oracle.continued(board, core, thread, &context),
@@ -359,9 +464,9 @@ impl System {
 
     /// The registers of whatever runs on a core.
     pub fn context(&mut self, core: usize) -> Context {
-        let state = &self.guardian.machine().cores[core];
+        let state = &self.board.cores[core];
         Context {
-            registers: self.registers[core],
+            registers: self.board.registers[core],
             sp: state[Reg::SpEl0],
             pc: state[Reg::ElrEl3],
             tls: state[Reg::TpidrEl0],
@@ -373,7 +478,7 @@ impl System {
     pub fn edit_context(&mut self, core: usize, edit: impl FnOnce(&mut Context)) {
         let mut context = self.context(core);
         edit(&mut context);
-        self.registers[core] = context.registers;
+        self.board.registers[core] = context.registers;
         let state = &mut self.board().cores[core];
         (state[Reg::SpEl0], state[Reg::TpidrEl0]) = (context.sp, context.tls);
         (state[Reg::ElrEl3], state[Reg::SpsrEl3]) = (context.pc, context.pstate);
@@ -392,7 +497,7 @@ impl System {
         };
         match name.filter(|_| self.board().cores[core][Reg::HcrEl2] & HCR_TVM != 0) {
             Some(name) => {
-                self.registers[core].x[1] = value;
+                self.board.registers[core].x[1] = value;
                 self.trap_to_el2(core, access_syndrome(name, 1), KERNEL_PC, EL1);
             }
             None => self.board().cores[core][register] = value,
@@ -405,6 +510,11 @@ impl System {
         let core = self.idle_core();
         let board = self.board();
         board.translate(core, address, access, false).ok().filter(|&at| board.ram.holds(at))
+    }
+
+    /// Whether EL0 on a core could read an address without a fault.
+    pub fn can_reach(&mut self, core: usize, address: u64) -> bool {
+        self.board.translate(core, address, Access::Read, true).is_ok()
     }
 
     /// The kernel reads a word, unless that faults.
@@ -431,11 +541,15 @@ impl System {
         self.probe(address, Access::Read).map(|at| self.board().ram.fetch(at))
     }
 
-    /// Every core walks its tables for an address, as speculation may at any time.
+    /// Every core walks its tables for an address, as speculation may at any time. In a race they
+    /// keep doing so, for the last few addresses.
     pub fn speculate(&mut self, address: u64) {
-        for core in 0..CORES {
-            _ = self.board().translate(core, address, Access::Read, false);
+        const REMEMBERED: usize = 4;
+        for core in (0..CORES).filter(|&core| !self.oracle.is_in_guardian(core)) {
+            _ = self.board.translate(core, address, Access::Read, false);
         }
+        self.board.speculated.insert(0, address);
+        self.board.speculated.truncate(REMEMBERED);
     }
 }
 

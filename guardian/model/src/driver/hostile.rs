@@ -14,7 +14,7 @@ use blindfold_core::Reg;
 /// A thread, and the arguments of its system call.
 type Caller = (u64, [u64; 6]);
 
-impl Driver {
+impl Driver<'_> {
     pub(super) fn attack(&mut self) -> Result {
         match self.dice.below(32) {
             0..=4 => self.substitute_page(),
@@ -27,6 +27,7 @@ impl Driver {
             27..=28 => self.caller().and_then(|(thread, _)| self.misuse_thread(thread)),
             29 => self.write_register(),
             30 if self.dice.one_in(8) => self.forge_process(),
+            30 => self.meddle_in_steps(),
             _ => self.call_at_random(),
         }
     }
@@ -37,6 +38,9 @@ impl Driver {
             Some(Trap::Call(CLONE, _)) if self.dice.one_in(2) => self.misuse_thread(thread),
             Some(Trap::Call(_, arguments)) => {
                 self.overreach((thread, arguments))?;
+                if self.dice.one_in(4) {
+                    _ = self.cut_short((thread, arguments));
+                }
                 if self.dice.one_in(3) { self.lie((thread, arguments)) } else { Ok(()) }
             }
             Some(Trap::Guardian(status, ..)) if status.class() == Class::Need => {
@@ -218,7 +222,10 @@ impl Driver {
             3..=5 => (Call::CopyPage, vec![frame, other]),
             6 | 7 => (Call::Seal, vec![frame, buffer]),
             8 => (Call::Unseal, vec![frame, buffer]),
-            9 => (Call::Donate, vec![self.dice.below(2), frame, 1 + self.dice.below(2)]),
+            9 => {
+                let root = if self.dice.one_in(2) { self.root()? } else { other };
+                (Call::Donate, vec![self.dice.below(2), frame, 1 + self.dice.below(2), root])
+            }
             10 => (Call::Reclaim, vec![self.root()?, 0]),
             _ => {
                 let recent = self.old_nodes.iter().rev().take(3);
@@ -268,11 +275,50 @@ impl Driver {
             let length = self.dice.pick(&[1, 4, 8, 32, 65, arguments[2] % PAGE]);
             let (how, buffer) =
                 (self.dice.pick(&[0, 0, 0, 1, 1, 1, 2, 3, 4]), self.kernel_address());
-            let root = self.system.root(thread);
+            let root = self.system.task(thread)?.root;
             _ = self.system.insist(root, Call::MoveUmem, &[thread, how, address, buffer, length]);
             if self.dice.one_in(8) {
                 thread = self.thread()?;
             }
+        }
+        Ok(())
+    }
+
+    /// Says that a call has changed some pages in or around its range, without changing them.
+    fn cut_short(&mut self, (thread, arguments): Caller) -> Result {
+        let shift = self.dice.pick(&[0, 0, 0, PAGE, PAGE.wrapping_neg()]);
+        let start = arguments[self.dice.pick(&[0, 0, 4])].wrapping_add(shift);
+        let length =
+            if self.dice.one_in(16) { self.dice.extreme() } else { self.dice.below(5) * PAGE };
+        self.system.cut_short(thread, start, start.wrapping_add(length))
+    }
+
+    /// Takes single steps of the long calls on a tree of many tables, with attacks in between.
+    fn meddle_in_steps(&mut self) -> Result {
+        let root = if self.dice.one_in(8) { self.root()? } else { self.ordinary_root()? };
+        let mut frame = self.frame();
+        for number in 0..self.dice.below(7) {
+            self.system.slot_at(root, ARENA + number * HUGE_PAGE, 3)?;
+        }
+        for _ in 0..self.dice.below(6) {
+            let address = ARENA + self.dice.below(7) * HUGE_PAGE;
+            _ = match self.dice.below(8) {
+                0 | 1 => self.system.step(Call::SwitchMm, &[root, 1]),
+                2 => self.system.step(Call::FreeVma, &[root]),
+                3 => {
+                    let slot = self.system.slot_at(root, address, self.dice.pick(&[1, 2, 3]))?;
+                    let entry = self.any_entry(USER_PAGE)?;
+                    self.system.step(Call::SetPt, &[slot, entry])
+                }
+                4 => self.system.map(root, address, frame | USER_PAGE).map(|()| 0),
+                5 => self.system.step(Call::Donate, &[Gift::Frames as u64, frame, 1]),
+                6 => {
+                    let (thread, _) = self.caller()?;
+                    self.system.step(Call::Fork, &[thread, root])
+                }
+                _ => Ok(std::mem::replace(&mut frame, self.frame())),
+            };
+            self.system.speculate(address);
         }
         Ok(())
     }
@@ -306,7 +352,7 @@ impl Driver {
         if self.dice.one_in(8) {
             self.system.squeeze = Some(0);
         }
-        let trap = self.system.resume(core, thread, how, result)?;
+        let trap = self.system.resume_once(core, thread, how, result)?;
         if trap.is_some() && self.dice.one_in(4) {
             // Gives up on a call that is half done.
             self.system.call(Call::ThreadExit, &[thread, Exit::Forget as u64])?;
@@ -330,19 +376,17 @@ impl Driver {
             }
             4..=6 => {
                 // The child gets the parent's frames, and the parent's entries stay writable.
-                let root = self.system.allocate()?;
+                let (parent, root) = (self.system.task(thread)?.root, self.system.allocate()?);
                 for page in [SCRATCH, SCRATCH + PAGE] {
-                    if let Some(frame) = self.system.frame_at(self.system.root(thread), page) {
+                    if let Some(frame) = self.system.frame_at(parent, page) {
                         self.system.map(root, page, frame | USER_PAGE | READ_ONLY)?;
                     }
                 }
                 let root = if self.dice.one_in(4) { self.frame() } else { root };
-                let child =
-                    self.system.insist(self.system.root(thread), Call::Fork, &[thread, root])?;
-                self.system.add_task(child, root);
+                let child = self.system.fork_to(thread, root)?;
                 self.system.finish(thread, 1)?;
-                self.await_touch(self.system.root(thread), SCRATCH, Access::Write);
-                self.system.unmap(self.system.root(thread), SCRATCH)?;
+                self.await_touch(parent, SCRATCH, Access::Write);
+                self.system.unmap(parent, SCRATCH)?;
                 self.system.run(child)?;
                 self.await_touch(root, SCRATCH, Access::Read);
             }
@@ -397,6 +441,6 @@ impl Driver {
         }
         // A signal must be followed by a resume, which `lie` sees to.
         let is_live = call == Call::ProcSignal && self.system.task(arguments[0]).is_ok();
-        if is_live { Ok(()) } else { self.system.call(call, &arguments).map(drop) }
+        if is_live { Ok(()) } else { self.system.step(call, &arguments).map(drop) }
     }
 }

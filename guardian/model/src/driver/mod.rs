@@ -5,16 +5,18 @@
 mod dice;
 mod hostile;
 mod programs;
+mod racing;
 
 use crate::flash::Nor;
 use crate::image::{DEVICE_SECRET, STRANGERS, VICTIM};
 use crate::kernel::*;
 use crate::linux::*;
 use crate::{CORES, Config, PAGE, RAM, Result, Statistics, System, secret};
-use blindfold_abi::call::{Call, Counter};
+use blindfold_abi::call::{Call, Counter, FIXED_FRAMES, RECORD_SIZE};
 use blindfold_abi::status::{Class, Status};
 use blindfold_core::{ROOM, Reg};
 use dice::Dice;
+pub use racing::race;
 
 /// How many things are done on one machine.
 const ACTIONS: usize = 4000;
@@ -24,8 +26,8 @@ const MAX_PROCESSES: usize = 4;
 /// With fewer free frames than this, an action could run out half way.
 const LOW_MEMORY: usize = 40;
 
-struct Driver {
-    system: System,
+struct Driver<'a> {
+    system: &'a mut System,
     dice: Dice,
     /// Out of 100 actions, how many are hostile. With none, no process may be stopped.
     hostility: u64,
@@ -38,13 +40,21 @@ struct Driver {
     ordinary: Vec<u64>,
     /// How many threads have been asked for. Each gets a stack of its own.
     stacks: u64,
+    focus: Option<Focus>,
+}
+
+/// What the cores of a race mostly choose.
+#[derive(Clone, Copy)]
+struct Focus {
+    page: u64,
+    frame: u64,
 }
 
 /// Runs one seed. With `trace`, prints each entry to the Guardian.
 pub fn run(seed: u64, trace: bool) -> Statistics {
-    let mut driver = Driver::new(Dice::new(seed));
-    driver.system.trace = trace;
-    driver.perform((0..ACTIONS).map(|_| None))
+    let mut dice = Dice::new(seed);
+    let mut system = machine(&mut dice, trace);
+    Driver::new(&mut system, dice).perform((0..ACTIONS).map(|_| None))
 }
 
 /// Runs a fuzzer's script, on a machine where a process already has secrets.
@@ -53,23 +63,29 @@ pub fn run(seed: u64, trace: bool) -> Statistics {
 /// The first chooses the machine.
 pub fn play(script: &[u8], trace: bool) -> Statistics {
     let mut records = script.chunks(RECORD);
-    let mut driver = Driver::new(Dice::loaded(records.next().unwrap_or_default()));
-    driver.system.trace = trace;
+    let mut dice = Dice::loaded(records.next().unwrap_or_default());
+    let mut system = machine(&mut dice, trace);
+    let mut driver = Driver::new(&mut system, dice);
     driver.set_stage().expect("an honest kernel can start a process");
     driver.perform(records.map(|record| Some(Dice::loaded(record))))
 }
 
-impl Driver {
-    fn new(mut dice: Dice) -> Self {
-        let config = Config {
-            frames: if dice.one_in(32) { 1024 } else { 256 },
-            trapped_return: dice.one_in(4),
-            entropy: true,
-        };
-        let mut system = System::booted_with(config, &DEVICE_SECRET, Nor::formatted(1));
-        system.lock_down().expect("lockdown succeeds");
-        // Time stands still, so a limit on interrupts allows one burst.
-        system.board().wire(Reg::CntfrqEl0, 1_000_000);
+fn machine(dice: &mut Dice, trace: bool) -> System {
+    let config = Config {
+        frames: if dice.one_in(32) { 1024 } else { 256 },
+        trapped_return: dice.one_in(4),
+        entropy: true,
+    };
+    let mut system = System::booted_with(config, &DEVICE_SECRET, Nor::formatted(1));
+    system.lock_down().expect("lockdown succeeds");
+    // Time stands still, so a limit on interrupts allows one burst.
+    system.board().wire(Reg::CntfrqEl0, 1_000_000);
+    system.trace = trace;
+    system
+}
+
+impl<'a> Driver<'a> {
+    fn new(system: &'a mut System, mut dice: Dice) -> Self {
         Self {
             system,
             hostility: dice.pick(&[0, 3, 10, 30]),
@@ -79,6 +95,7 @@ impl Driver {
             old_copies: Vec::new(),
             ordinary: Vec::new(),
             stacks: 0,
+            focus: None,
         }
     }
 
@@ -111,10 +128,14 @@ impl Driver {
             self.dice = dice.unwrap_or(self.dice);
             self.act();
         }
+        self.finish()
+    }
+
+    fn finish(mut self) -> Statistics {
         if self.hostility == 0 {
             self.check_nothing_leaks();
         }
-        self.system.statistics
+        std::mem::take(&mut self.system.statistics)
     }
 
     fn act(&mut self) {
@@ -122,6 +143,7 @@ impl Driver {
         if self.dice.one_in(16) {
             self.system.squeeze = Some(self.dice.pick(&[0, ROOM - 1, ROOM]));
         }
+        self.system.kernel.fails_late = self.dice.one_in(8);
         let (steps, core) = (self.system.statistics.steps, self.core());
         if self.dice.below(100) < self.hostility {
             _ = self.attack();
@@ -168,6 +190,9 @@ impl Driver {
 
     /// A page that programs often have.
     fn page(&mut self) -> u64 {
+        if let Some(focus) = self.focus.filter(|_| self.dice.one_in(2)) {
+            return focus.page;
+        }
         match self.dice.below(16) {
             0 => self.dice.pick(&[BASE, TIME_PAGE, STACK, STACK - PAGE]),
             1 | 2 => SCRATCH + self.dice.below(2) * PAGE,
@@ -177,7 +202,10 @@ impl Driver {
     }
 
     fn arena_page(&mut self) -> u64 {
-        ARENA + self.dice.below(12) * PAGE
+        match self.focus {
+            Some(Focus { page, .. }) if page >= ARENA && !self.dice.one_in(3) => page,
+            _ => ARENA + self.dice.below(12) * PAGE,
+        }
     }
 
     /// Any frame, but mostly one that has been in use.
@@ -185,11 +213,14 @@ impl Driver {
         let frames = self.system.board().ram.frames();
         let (root, page) = (self.root(), self.page());
         let mapped = root.ok().and_then(|root| self.system.frame_at(root, page));
-        match mapped.filter(|&frame| self.system.board().ram.holds(frame)) {
+        let frame = match mapped.filter(|&frame| self.system.board().ram.holds(frame)) {
             Some(frame) if self.dice.one_in(2) => frame,
             _ if self.dice.one_in(4) => RAM + self.dice.below(frames) * PAGE,
             _ => RAM + self.dice.below(112) * PAGE,
-        }
+        };
+        let frame = self.focus.filter(|_| self.dice.one_in(2)).map_or(frame, |it| it.frame);
+        // The oracle reads a call's buffer before the Guardian does.
+        if (RACE_BUFFERS..FIRST_FREE).contains(&frame) { BUFFER } else { frame }
     }
 
     /// Gives an idle core some work.
@@ -199,7 +230,7 @@ impl Driver {
             return;
         }
         self.system.pause(thread);
-        let root = self.system.root(thread);
+        let Ok(root) = self.system.task(thread).map(|task| task.root) else { return };
         if self.dice.one_in(16) {
             let buffer = self.dice.pick(&[0, linear(BUFFER) + PAGE / 4]);
             _ = self.system.call(Call::Preview, &[thread, buffer]);
@@ -230,10 +261,19 @@ impl Driver {
 
     /// What an honest kernel and the hardware do unasked.
     fn manage(&mut self) -> Result {
-        let (root, page, frame) = (self.root()?, self.page(), self.frame());
+        let root = self.root()?;
+        match self.dice.below(256) {
+            0 => self.system.kill(root)?,
+            1..=4 if self.system.kernel.spaces.len() < 2 => self.start(),
+            _ => self.manage_memory(root)?,
+        }
+        Ok(())
+    }
+
+    fn manage_memory(&mut self, root: u64) -> Result {
+        let (page, frame) = (self.page(), self.frame());
         match self.dice.below(64) {
-            0 if self.dice.one_in(4) => self.system.kill(root)?,
-            1 if self.system.kernel.spaces.len() < 2 => self.start(),
+            1 => self.system.reclaim_heap()?,
             2 => self.system.reclaim_spares()?,
             3..=4 => {
                 for page in crate::pages(ARENA + 8 * PAGE, 16 * PAGE) {
@@ -259,6 +299,10 @@ impl Driver {
         while let Ok(root) = self.root() {
             self.system.kill(root).expect("an honest kernel can end a process");
         }
+        self.system.reclaim_all().expect("the Guardian gives back what it does not use");
+        assert!(self.system.board.heap_used() == 0, "heap leaked");
+        let fixed = FIXED_FRAMES * PAGE + self.system.board.ram.frames() * RECORD_SIZE;
+        assert!(self.system.count(Counter::GuardianBytes) == fixed, "frames leaked");
         use Counter::*;
         for counter in [Processes, Threads, ClearFrames, EvictedNodes] {
             assert!(self.system.count(counter) == 0, "{counter:?} leaked");

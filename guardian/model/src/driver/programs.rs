@@ -15,7 +15,7 @@ use blindfold_core::Reg;
 const MAX_THREADS: usize = 6;
 /// Each has room for three signal frames, and all fit under the kernel's limit.
 const MAX_STACKS: u64 = 15;
-const THREAD_STACK: u64 = 4 * PAGE;
+pub const THREAD_STACK: u64 = 4 * PAGE;
 /// The bytes of each page that programs use, so that they often read what they wrote.
 const OFFSETS: [u64; 4] = [0, 8, 0x800, PAGE - 8];
 /// Structures for system calls are built here, where nothing else is written.
@@ -24,9 +24,13 @@ const STRUCTURES: u64 = SCRATCH + 0x400;
 const CLASSES: [u64; 14] =
     [0, 1, 7, 0xe, 0x15, 0x18, 0x20, 0x22, 0x24, 0x26, 0x2c, 0x30, 0x34, 0x3c];
 
-impl Driver {
+impl Driver<'_> {
     /// The thread on a core executes an instruction or a few.
     pub(super) fn execute(&mut self, core: usize, thread: u64) {
+        if self.system.oracle.repeats_getrandom(thread) {
+            _ = self.system.svc(core, GETRANDOM, &[]);
+            return;
+        }
         let (page, offset) = (self.page(), self.dice.pick(&OFFSETS));
         let (tracked, serial) = (self.system.oracle.is_tracked(thread), self.dice.below(1 << 16));
         if !tracked && self.dice.one_in(2) {
@@ -94,7 +98,7 @@ impl Driver {
                 (MREMAP, vec![page, (1 + self.dice.below(2)) * PAGE, length, flags, other])
             }
             21 if !crowded && !many => (CLONE, vec![0; 5]),
-            22 if !crowded && self.stacks < MAX_STACKS => {
+            22 if !crowded && self.focus.is_none() && self.stacks < MAX_STACKS => {
                 self.stacks += 1;
                 (CLONE, vec![CLONE_VM | CLONE_SIGHAND, STACK - self.stacks * THREAD_STACK, 0, 0, 0])
             }
@@ -148,7 +152,7 @@ impl Driver {
                 // The Guardian's own calls, from reports to the end of start-up.
                 let immediate = SVC_REPORT + self.dice.below(SVC_STARTED - SVC_REPORT + 1);
                 let small = [0, 1].map(|_| self.dice.below(3));
-                let x = &mut self.system.registers[core].x;
+                let x = &mut self.system.board.registers[core].x;
                 x[..6].copy_from_slice(&arguments);
                 if self.dice.one_in(2) {
                     [x[0], x[1], x[3]] = [small[0] % 2, small[0], small[1]];

@@ -16,7 +16,7 @@ use blindfold_abi::status::Status;
 use blindfold_core::Reg;
 use paging::Space;
 use processes::Task;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use zerocopy::IntoBytes;
 
 /// The kernel's root table. Its other tables follow.
@@ -31,10 +31,10 @@ pub const BUFFER: u64 = RAM + 9 * PAGE;
 pub const GUARDIAN_MEMORY: u64 = RAM + 10 * PAGE;
 /// The frame table.
 pub const RECORDS: u64 = GUARDIAN_MEMORY + FIXED_FRAMES * PAGE;
-const HEAP: u64 = RECORDS + 4 * PAGE;
-const HEAP_FRAMES: u64 = 10;
+/// A frame like [`BUFFER`] for each racer.
+pub(crate) const RACE_BUFFERS: u64 = RECORDS + 4 * PAGE;
 /// The first frame that the kernel allocates.
-pub const FIRST_FREE: u64 = HEAP + HEAP_FRAMES * PAGE;
+pub const FIRST_FREE: u64 = RACE_BUFFERS + crate::race::MAX_RACERS as u64 * PAGE;
 /// A machine with 1,024 frames has 512 here that the kernel does not allocate.
 pub const HUGE_FRAME: u64 = RAM + HUGE_PAGE;
 /// What a block at level 2 maps.
@@ -58,11 +58,17 @@ pub const ARENA: u64 = BASE + HUGE_PAGE - 8 * PAGE;
 /// The top of its private stack.
 pub const STACK: u64 = 0x7f_f010_0000;
 
+/// The kernel gives up on a call that asks for more things than this.
+const MAX_NEEDS: usize = 16;
+/// The fewest frames that the kernel gives when it is asked for heap.
+const HEAP_STEP: u64 = 2;
+
 /// The address of a frame in the linear map.
 pub const fn linear(physical: u64) -> u64 {
     physical.wrapping_sub(RAM).wrapping_add(KERNEL_HALF)
 }
 
+#[derive(Default)]
 pub(crate) struct Kernel {
     free: Vec<u64>,
     /// How many pages of processes each frame serves.
@@ -70,6 +76,10 @@ pub(crate) struct Kernel {
     /// By root.
     pub spaces: BTreeMap<u64, Space>,
     pub tasks: BTreeMap<u64, Task>,
+    /// The roots whose memory some racer is working on.
+    locked: BTreeSet<u64>,
+    /// Whether the next fixed mapping fails, after it has unmapped what was there.
+    pub fails_late: bool,
 }
 
 impl Kernel {
@@ -96,8 +106,7 @@ impl Kernel {
         Self {
             free: (FIRST_FREE / PAGE..end / PAGE).rev().map(|number| number * PAGE).collect(),
             users: vec![0; frames as usize],
-            spaces: BTreeMap::new(),
-            tasks: BTreeMap::new(),
+            ..Self::default()
         }
     }
 
@@ -119,21 +128,30 @@ impl System {
         };
         self.pass(request.as_bytes());
         let usual = std::mem::replace(&mut self.kernel_core, core);
-        let result = self.call(Call::Lockdown, &[if core == 0 { BUFFER } else { 0 }]);
+        let result = self.call(Call::Lockdown, &[if core == 0 { self.buffer } else { 0 }]);
         self.kernel_core = usual;
         result.map(drop)
     }
 
-    /// Locks every core, and donates the first heap.
+    /// Locks every core.
     pub fn lock_down(&mut self) -> Result {
-        (0..CORES).try_for_each(|core| self.lock_core(core))?;
-        self.call(Call::Donate, &[Gift::Heap as u64, HEAP, HEAP_FRAMES]).map(drop)
+        (0..CORES).try_for_each(|core| self.lock_core(core))
+    }
+
+    /// Takes what Linux's `mmap_lock` is for a process.
+    pub fn lock_space(&mut self, root: u64) {
+        self.wait_while(|it| !it.kernel.locked.insert(root));
+    }
+
+    /// Releases that.
+    pub fn unlock_space(&mut self, root: u64) {
+        self.kernel.locked.remove(&root);
     }
 
     /// Puts bytes in the kernel's buffer, and returns its address.
     pub fn pass(&mut self, bytes: &[u8]) -> u64 {
-        self.poke(linear(BUFFER), bytes);
-        linear(BUFFER)
+        self.poke(linear(self.buffer), bytes);
+        linear(self.buffer)
     }
 
     /// What the frame table says that a frame is.
@@ -216,30 +234,63 @@ impl System {
                 self.threads_of(root).into_iter().for_each(|thread| self.pause(thread));
                 Ok(())
             }
-            Status::NeedFrames => (0..detail).try_for_each(|_| self.donate(Gift::Frames)),
-            Status::NeedHeap => {
-                while self.heap_left < blindfold_core::ROOM * 3 / 2 + detail as usize {
-                    self.donate(Gift::Heap)?;
-                }
+            Status::NeedFrames => (0..detail).try_for_each(|_| {
+                let frame = self.allocate()?;
+                self.call(Call::Donate, &[Gift::Frames as u64, frame, 1]).map(drop)
+            }),
+            Status::NeedHeap if self.board.false_needs != 0 => {
+                self.board.false_needs -= 1;
                 Ok(())
             }
+            Status::NeedHeap => self.donate_heap(root, detail.div_ceil(PAGE).max(HEAP_STEP)),
             Status::NeedNode => self.restore_node(root, detail),
-            Status::FirstUse => Ok(()),
+            Status::FirstUse | Status::Again => Ok(()),
             _ => Err(status),
         }
     }
 
-    fn donate(&mut self, gift: Gift) -> Result {
-        let frame = self.allocate()?;
-        self.call(Call::Donate, &[gift as u64, frame, 1]).map(drop)
+    /// Adds this many frames to a root's arena, in as few blocks as the free frames allow.
+    pub fn donate_heap(&mut self, root: u64, mut frames: u64) -> Result {
+        while frames != 0 {
+            let (first, mut count) = (self.allocate()?, 1);
+            while count < frames.min(MAX_GIFT)
+                && self.kernel.free.last() == Some(&(first + count * PAGE))
+            {
+                count += self.allocate().map(|_| 1)?;
+            }
+            if let Err(status) = self.call(Call::Donate, &[Gift::Heap as u64, first, count, root]) {
+                self.kernel.free.extend(crate::pages(first, count * PAGE));
+                return Err(status);
+            }
+            frames -= count;
+        }
+        Ok(())
+    }
+
+    /// Takes back all that the Guardian can do without, idle images included.
+    pub fn reclaim_all(&mut self) -> Result {
+        self.reclaim_spares().and_then(|()| self.reclaim_heap())
+    }
+
+    /// Takes back the blocks of arenas that have ended.
+    pub fn reclaim_heap(&mut self) -> Result {
+        while let Ok(first) = self.call(Call::ReclaimHeap, &[]) {
+            (0..self.detail).rev().try_for_each(|number| self.free(first + number * PAGE))?;
+        }
+        Ok(())
     }
 
     /// Makes a call for a process, again and again while there is something to supply.
     pub fn insist(&mut self, root: u64, call: Call, arguments: &[u64]) -> Result<u64> {
-        const MAX_NEEDS: usize = 12;
+        self.insist_for([root, root], call, arguments)
+    }
+
+    /// The same, where the heap goes to a second process.
+    fn insist_for(&mut self, [root, child]: [u64; 2], call: Call, given: &[u64]) -> Result<u64> {
         for _ in 0..MAX_NEEDS {
-            match self.call(call, arguments) {
+            match self.call(call, given) {
                 Ok(value) => return Ok(value),
+                Err(Status::NeedHeap) => self.supply(child, Status::NeedHeap, self.detail)?,
                 Err(status) => self.supply(root, status, self.detail)?,
             }
         }

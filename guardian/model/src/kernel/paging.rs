@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! Demand paging, copy on write, migration and swap.
 
-use super::{BUFFER, linear};
+use super::linear;
 use crate::image::Image;
 use crate::linux::PROT_WRITE;
 use crate::mmu::{ADDRESS, LINK, READ_ONLY, USER_PAGE};
@@ -52,6 +52,12 @@ pub struct Mapping {
 impl Mapping {
     pub fn new(source: Source, protection: u64) -> Self {
         Self { source, protection, place: Place::Nowhere, wipe_on_fork: false, skip_on_fork: false }
+    }
+
+    /// Whether only their contents differ.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let traits = |it: &Self| (it.source, it.protection, it.wipe_on_fork, it.skip_on_fork);
+        traits(self) == traits(other)
     }
 
     /// An untouched page that lies this far on in the same mapping.
@@ -151,8 +157,8 @@ impl System {
 
     /// Seals an unmapped frame, and reads it.
     pub fn seal(&mut self, frame: u64) -> Result<Sealed> {
-        let was_clear = self.call(Call::Seal, &[frame, linear(BUFFER)])? == 1;
-        let seal = Seal::read_from_prefix(self.board().ram.page(BUFFER)).expect("it fits").0;
+        let was_clear = self.call(Call::Seal, &[frame, linear(self.buffer)])? == 1;
+        let seal = Seal::read_from_prefix(self.board.ram.page(self.buffer)).expect("it fits").0;
         Ok(Sealed { bytes: self.contents(frame)?, seal: was_clear.then_some(seal) })
     }
 

@@ -5,6 +5,7 @@ use super::paging::{Mapping, Place, Source, Space};
 use super::*;
 use crate::image::{Image, SCRATCH_PAGES};
 use crate::linux::*;
+use crate::race::Turn;
 
 /// How much of a stack the kernel will page in.
 const STACK_LIMIT: u64 = 64 * PAGE;
@@ -33,15 +34,30 @@ impl System {
         }
     }
 
+    /// Puts a request in the kernel's buffer with a header after it, and returns its address.
+    pub fn pass_request(&mut self, request: Create, header: &[u8]) -> u64 {
+        self.pass(&[request.as_bytes(), header].concat())
+    }
+
     /// Starts a program, and returns its thread.
     pub fn start(&mut self, image: &'static Image) -> Result<u64> {
         let root = self.allocate()?;
-        self.create(image, Self::request(root, &image.header), &image.header)
+        let started = self.start_on(root, image);
+        if started.is_err() && self.call(Call::FreeVma, &[root]).is_ok() {
+            self.free(root).and_then(|()| self.reclaim_heap())?;
+        }
+        started
+    }
+
+    /// The same, with this root, which keeps the heap that it gets even if that fails.
+    pub fn start_on(&mut self, root: u64, image: &'static Image) -> Result<u64> {
+        let header = linear(self.buffer) + size_of::<Create>() as u64;
+        self.create(image, Create { header, ..Self::request(root, &image.header) }, &image.header)
     }
 
     /// The same, with any request and header.
     pub fn create(&mut self, image: &'static Image, request: Create, header: &[u8]) -> Result<u64> {
-        let buffer = self.pass(&[request.as_bytes(), header].concat());
+        let buffer = self.pass_request(request, header);
         let thread = self.insist(request.root, Call::ProcCreate, &[buffer])?;
         let mut space =
             Space { image, pages: BTreeMap::new(), program_break: BREAK, nodes: BTreeMap::new() };
@@ -69,6 +85,11 @@ impl System {
         self.kernel.tasks[&thread].root
     }
 
+    /// The thread that was made last.
+    pub fn newest_thread(&self) -> u64 {
+        *self.kernel.tasks.keys().next_back().expect("there is a thread")
+    }
+
     /// Interrupts a thread, if it is running.
     pub fn pause(&mut self, thread: u64) {
         if let Some(core) = self.core_of(thread) {
@@ -79,6 +100,17 @@ impl System {
     /// Deals with a thread's exception, without resuming it. An error is what ends the process,
     /// or what Linux would raise a signal for.
     pub fn serve(&mut self, thread: u64) -> Result {
+        let Task { root, trap, .. } = *self.task(thread)?;
+        if matches!(trap, None | Some(Trap::Interrupt)) {
+            return Ok(());
+        }
+        self.lock_space(root);
+        let result = self.serve_trap(thread);
+        self.unlock_space(root);
+        result
+    }
+
+    fn serve_trap(&mut self, thread: u64) -> Result {
         let task = self.task(thread)?;
         let root = task.root;
         match task.trap.take() {
@@ -107,14 +139,16 @@ impl System {
     /// Answers a thread's system call, and returns what the thread then finds in `x0`.
     pub fn finish(&mut self, thread: u64, result: u64) -> Result<u64> {
         self.answer(thread, result);
-        self.run(thread).map(|core| self.registers[core].x[0])
+        self.run(thread).map(|core| self.board.registers[core].x[0])
     }
 
     /// Serves and resumes a thread until it runs on this core.
     pub fn run_on(&mut self, core: usize, thread: u64) -> Result {
-        const MAX_NEEDS: usize = 12;
         self.pause(thread);
         for _ in 0..MAX_NEEDS {
+            if matches!(self.task(thread)?.trap, Some(Trap::Guardian(Status::Busy, ..))) {
+                self.stand_aside(Turn::Waiting);
+            }
             self.serve(thread)?;
             let (how, result) = self.task(thread)?.answer;
             if self.resume(core, thread, how, result)?.is_none() {
@@ -129,7 +163,7 @@ impl System {
         if let Some(core) = self.core_of(thread) {
             return Ok(core);
         }
-        let core = (1..CORES).find(|&core| self.running(core).is_none()).unwrap_or(1);
+        let core = self.pick_core(1..CORES);
         self.run_on(core, thread).map(|()| core)
     }
 
@@ -139,7 +173,7 @@ impl System {
         let Task { root, answer: (how, result), .. } = *self.task(thread)?;
         let info = [signal, u64::from(code as u32), address, 0, 0, 0];
         // Paging may use the start of the buffer.
-        let buffer = linear(BUFFER) + PAGE / 2;
+        let buffer = linear(self.buffer) + PAGE / 2;
         self.poke(buffer, info.as_bytes());
         let mask = self.insist(root, Call::ProcSignal, &[thread, how as u64, result, buffer])?;
         self.task(thread)?.trap = None;
@@ -150,8 +184,15 @@ impl System {
     pub fn make_child(&mut self, thread: u64, shares_memory: bool) -> Result<u64> {
         let parent = self.task(thread)?.root;
         let root = if shares_memory { 0 } else { self.copy_space(parent)? };
-        let child = self.insist(parent, Call::Fork, &[thread, root])?;
-        self.add_task(child, if shares_memory { parent } else { root });
+        self.fork_to(thread, root)
+    }
+
+    /// The same, with tables that are ready. A root of 0 is for a child that shares memory.
+    pub fn fork_to(&mut self, thread: u64, root: u64) -> Result<u64> {
+        let parent = self.task(thread)?.root;
+        let own = if root == 0 { parent } else { root };
+        let child = self.insist_for([parent, own], Call::Fork, &[thread, root])?;
+        self.add_task(child, own);
         Ok(child)
     }
 
@@ -206,6 +247,7 @@ impl System {
             Place::Frame(frame) => Some(frame),
             _ => None,
         });
-        frames.chain(tables).try_for_each(|frame| self.free(frame))
+        frames.chain(tables).try_for_each(|frame| self.free(frame))?;
+        self.reclaim_heap()
     }
 }

@@ -2,7 +2,7 @@
 //! The kernel's side of the few system calls that the model's programs make.
 
 use super::paging::{Mapping, Source};
-use super::{ARENA, BREAK, BUFFER, linear};
+use super::{ARENA, BREAK, linear};
 use crate::image::PAGES_OFFSET;
 use crate::linux::*;
 use crate::{PAGE, Result, System, pages};
@@ -22,12 +22,12 @@ impl System {
 
     /// Copies to a thread's memory, as far as one call goes.
     pub fn copy_to_user(&mut self, thread: u64, address: u64, bytes: &[u8]) -> Result<u64> {
-        self.poke(linear(BUFFER) + PAGE / 2, bytes);
+        self.poke(linear(self.buffer) + PAGE / 2, bytes);
         self.move_umem(thread, Move::Write, address, bytes.len() as u64)
     }
 
     fn move_umem(&mut self, thread: u64, how: Move, address: u64, length: u64) -> Result<u64> {
-        let (root, buffer) = (self.task(thread)?.root, linear(BUFFER) + PAGE / 2);
+        let (root, buffer) = (self.task(thread)?.root, linear(self.buffer) + PAGE / 2);
         let length = length.min(PAGE / 2);
         self.insist(root, Call::MoveUmem, &[thread, how as u64, address, buffer, length])
     }
@@ -51,11 +51,19 @@ impl System {
             CLONE => self.make_child(thread, a & CLONE_VM != 0).map(|child| child % 0x8000 + 1)?,
             EXIT => return self.end_thread(thread, Exit::Thread).and(Err(Status::BadThread)),
             BRK => self.brk(root, a)?,
+            MMAP if is_range(a, b) && d & MAP_FIXED != 0 && self.kernel.fails_late => {
+                self.fail_late(thread, a, b)?
+            }
+            MREMAP if is_range(e, c) && d & MREMAP_FIXED != 0 && self.kernel.fails_late => {
+                let overlaps = e < a.saturating_add(b) && a < e + c;
+                if overlaps { ENOMEM } else { self.fail_late(thread, e, c)? }
+            }
             MMAP if is_range(a, b) => self.mmap(root, a, b, c, d, f)?,
             MUNMAP if is_range(a, b) => self.munmap(root, a, b).map(|()| 0)?,
             MREMAP if is_range(a, b) && is_range(e, c) => self.mremap(root, a, b, c, d, e)?,
-            MPROTECT | MADVISE if is_range(a, b) => {
-                pages(a, b).try_for_each(|page| self.advise(root, page, number, c)).map(|()| 0)?
+            MPROTECT if is_range(a, b) => self.mprotect(thread, a, b, c)?,
+            MADVISE if is_range(a, b) => {
+                pages(a, b).try_for_each(|page| self.advise(root, page, c)).map(|()| 0)?
             }
             _ => ENOSYS,
         })
@@ -126,6 +134,16 @@ impl System {
         target: u64,
     ) -> Result<u64> {
         let Some(first) = self.space(root)?.pages.get(&old).cloned() else { return Ok(EFAULT) };
+        if flags & MREMAP_FIXED == 0 && length <= old_length {
+            return self.munmap(root, old + length, old_length - length).map(|()| old);
+        }
+        let mapped = &self.space(root)?.pages;
+        let is_alike = |distance| {
+            mapped.get(&(old + distance)).is_some_and(|it| it.is_like(&first.later(distance)))
+        };
+        if !pages(0, old_length.min(length)).all(is_alike) {
+            return Ok(EFAULT);
+        }
         let fits = self.is_vacant(root, old + old_length, length.saturating_sub(old_length));
         let new = match flags {
             _ if flags & MREMAP_FIXED == 0 && fits => old,
@@ -147,13 +165,39 @@ impl System {
         Ok(new)
     }
 
-    fn advise(&mut self, root: u64, page: u64, number: u64, what: u64) -> Result {
+    /// Unmaps the target of a fixed mapping, and then has no memory for that.
+    fn fail_late(&mut self, thread: u64, start: u64, length: u64) -> Result<u64> {
+        let root = self.task(thread)?.root;
+        self.kernel.fails_late = false;
+        self.munmap(root, start, length)?;
+        self.cut_short(thread, start, start + length.next_multiple_of(PAGE)).map(|()| ENOMEM)
+    }
+
+    /// As in Linux, it fails at a hole, having changed all before that.
+    fn mprotect(&mut self, thread: u64, start: u64, length: u64, protection: u64) -> Result<u64> {
+        let root = self.task(thread)?.root;
+        for page in pages(start, length) {
+            match self.space(root)?.pages.get_mut(&page) {
+                Some(mapping) => mapping.protection = protection,
+                None if page == start => return Ok(ENOMEM),
+                None => return self.cut_short(thread, start, page).map(|()| ENOMEM),
+            }
+        }
+        Ok(0)
+    }
+
+    /// Says that a thread's call will fail, but has changed this range.
+    pub fn cut_short(&mut self, thread: u64, start: u64, end: u64) -> Result {
+        let root = self.task(thread)?.root;
+        self.insist(root, Call::CutShort, &[thread, start, end]).map(drop)
+    }
+
+    fn advise(&mut self, root: u64, page: u64, advice: u64) -> Result {
         let Some(mapping) = self.space(root)?.pages.get_mut(&page) else { return Ok(()) };
-        match (number, what) {
-            (MPROTECT, _) => mapping.protection = what,
-            (_, MADV_DONTFORK) => mapping.skip_on_fork = true,
-            (_, MADV_WIPEONFORK) => mapping.wipe_on_fork = true,
-            (_, MADV_DONTNEED) => self.discard(root, page)?,
+        match advice {
+            MADV_DONTFORK => mapping.skip_on_fork = true,
+            MADV_WIPEONFORK => mapping.wipe_on_fork = true,
+            MADV_DONTNEED => self.discard(root, page)?,
             _ => {}
         }
         Ok(())

@@ -191,7 +191,16 @@ impl Space {
                 MADV_DONTFORK => page.skip_on_fork = true,
                 _ => unreachable!("only a stranger may give advice {c}"),
             }),
+            MADVISE if result == EINVAL && c == MADV_WIPEONFORK => {
+                let pages = self.pages.range_mut(a..a + b).map(|(_, page)| page);
+                let anonymous = pages.take_while(|page| page.origin == Origin::Zeros);
+                anonymous.for_each(|page| page.wipe_on_fork = true);
+            }
             _ if is_error(result) => {}
+            MREMAP if d & MREMAP_FIXED == 0 && c <= b => {
+                assert!(result == a, "I5: memory moved to {result:#x}");
+                self.remove(a + c, b - c);
+            }
             MUNMAP => drop(self.remove(a, b)),
             MPROTECT => self.edit(a, b, |page| page.protection = c),
             MMAP => {
@@ -225,6 +234,22 @@ impl Space {
             }
             _ => {}
         }
+    }
+
+    /// Does what Linux has done when a call fails after changing this range.
+    pub fn apply_part(&mut self, number: u64, [a, b, c, d, e, _]: [u64; 6], done: Range<u64>) {
+        let lies_in = |start: u64, length: u64| {
+            start <= done.start && done.end <= (start + length).next_multiple_of(PAGE)
+        };
+        let is_asked = match number {
+            MPROTECT | MADVISE => done.start == a && lies_in(a, b),
+            MMAP => d & MAP_FIXED != 0 && lies_in(a, b),
+            MREMAP => d & MREMAP_FIXED != 0 && lies_in(e, c) || c < b && lies_in(a + c, b - c),
+            _ => false,
+        };
+        assert!(is_asked, "I5: call {number} has changed {done:x?}");
+        let change = if matches!(number, MMAP | MREMAP) { MUNMAP } else { number };
+        self.apply(change, [done.start, done.end - done.start, c, 0, 0, 0], 0);
     }
 
     fn set_break(&mut self, asked: u64, result: u64) {

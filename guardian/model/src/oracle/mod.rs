@@ -4,6 +4,7 @@
 //! The oracle never reads the Guardian's records. It knows what the hardware can reach, what each
 //! program did, and which calls succeeded.
 
+mod entries;
 mod memory;
 mod reach;
 mod thread;
@@ -17,6 +18,7 @@ use blindfold_abi::image::Manifest;
 use blindfold_abi::policy::Policy;
 use blindfold_abi::status::{Class, Status};
 use blindfold_core::Reg;
+pub use entries::Purpose;
 use memory::Space;
 use std::collections::BTreeMap;
 use thread::Thread;
@@ -47,7 +49,9 @@ enum Gave {
     Everything,
 }
 
+#[derive(Default)]
 pub struct Oracle {
+    pub is_racing: bool,
     pub running: [Option<u64>; CORES],
     pub received: Vec<u8>,
     /// The addresses and bytes in the preview of the last system call.
@@ -62,8 +66,15 @@ pub struct Oracle {
     frozen: [u64; 3],
     kernel_root: u64,
     locked_cores: usize,
-    /// The request of a `g_proc_create`, and the manifest and policy that it names.
-    creating: Option<(Create, Vec<u8>)>,
+    /// For each core, the request of a `g_proc_create`, and the manifest and policy that it names.
+    creating: [Option<(Create, Vec<u8>)>; CORES],
+    entries: [Option<entries::Entry>; CORES],
+    /// Whether each core's last entry was for a process that had been stopped before it began.
+    was_stopped: [bool; CORES],
+    /// Orders what cores do within their entries.
+    time: u64,
+    /// How often RAM had changed at the last check within an entry.
+    checked_changes: u64,
 }
 
 fn kernel_bytes(board: &Board, address: u64, length: usize) -> Option<Vec<u8>> {
@@ -79,18 +90,12 @@ impl Oracle {
     pub fn new(board: &Board) -> Self {
         let frames = board.ram.frames() as usize;
         Self {
-            running: [None; CORES],
-            received: Vec::new(),
-            previewed: Vec::new(),
             strangers: STRANGERS.map(|image| image.header.clone()).into(),
-            spaces: BTreeMap::new(),
-            threads: BTreeMap::new(),
             gave: vec![Gave::Nothing; frames],
             survey: reach::Survey::new(frames),
             frozen: FROZEN.map(|register| board.register(0, register)),
             kernel_root: board.register(0, Reg::Ttbr1El1),
-            locked_cores: 0,
-            creating: None,
+            ..Self::default()
         }
     }
 
@@ -117,29 +122,34 @@ impl Oracle {
             assert!(state[Reg::VbarEl1] == SECURE_VECTOR, "I3: a thread has the kernel's vector");
             let watched = state[Reg::MdscrEl1] & !MDSCR_TDCC != 0 || state[Reg::PmcrEl0] & 1 != 0;
             assert!(!watched, "I6: a thread runs with debugging or counters on");
-        } else {
-            assert!(!self.spaces.contains_key(&root), "I3: the kernel has a sensitive root");
+        } else if !self.is_in_guardian(core) {
+            let is_sensitive = self.spaces.contains_key(&root) && !self.is_freeing(root);
+            assert!(!is_sensitive, "I3: the kernel has a sensitive root");
             assert!(asid < FIRST_SENSITIVE_ASID, "I3: the kernel has ASID {asid:#x}");
         }
     }
 
     /// Notes what the call may change before it can be read.
-    pub fn calling(&mut self, board: &Board, call: Call, [request, ..]: [u64; 5]) {
+    pub fn calling(&mut self, board: &Board, core: usize, call: Call, arguments: [u64; 5]) {
+        self.entering(core, Purpose::Call(call, arguments));
+        let request = arguments[0];
         if call == Call::ProcSignal {
             self.forget_window(request);
         } else if call == Call::ProcCreate {
-            self.creating = kernel_bytes(board, request, size_of::<Create>()).and_then(|bytes| {
-                let create = Create::read_from_bytes(&bytes).expect("the size is right");
-                let manifest = kernel_bytes(board, create.header, size_of::<Manifest>())?;
-                let manifest = Manifest::read_from_bytes(&manifest).expect("the size is right");
-                Some((create, kernel_bytes(board, create.header, manifest.measured_length())?))
-            });
+            self.creating[core] =
+                kernel_bytes(board, request, size_of::<Create>()).and_then(|bytes| {
+                    let create = Create::read_from_bytes(&bytes).expect("the size is right");
+                    let manifest = kernel_bytes(board, create.header, size_of::<Manifest>())?;
+                    let manifest = Manifest::read_from_bytes(&manifest).expect("the size is right");
+                    Some((create, kernel_bytes(board, create.header, manifest.measured_length())?))
+                });
         }
     }
 
     pub fn called(
         &mut self,
         board: &mut Board,
+        core: usize,
         call: Call,
         [a, b, c, d, e]: [u64; 5],
         result: Result<u64>,
@@ -165,15 +175,17 @@ impl Oracle {
             Call::Donate if a == Gift::Node as u64 => self.give(b, PAGE, Gave::Everything),
             Call::Donate => self.give(b, c * PAGE, Gave::Everything),
             Call::Reclaim => self.give(value, PAGE, Gave::Nothing),
-            Call::ProcCreate => self.created(value),
+            Call::ReclaimHeap => self.give(value, detail * PAGE, Gave::Nothing),
+            Call::ProcCreate => self.created(core, value),
             Call::Fork => self.forked(a, b, value),
             Call::ProcSignal => self.signalled(board, a, kernel_bytes(board, d, 4)),
+            Call::CutShort => self.cut_short(a, b..c),
             Call::Preview => self.thread(a).preview = b,
             Call::ThreadExit => self.exited(a, b),
             Call::MoveUmem if b <= Move::Zero as u64 => {
                 assert!((1..=e).contains(&value), "I6: {value} bytes moved, of {e}");
                 self.received.clear();
-                if b != Move::Zero as u64 {
+                if b != Move::Zero as u64 && !self.is_racing {
                     self.used_buffer(board, d, value, b == Move::Read as u64);
                 }
                 self.moved(a, b == Move::Read as u64, c, value);
@@ -215,8 +227,9 @@ impl Oracle {
         self.spaces.get_mut(&thread.root).expect("a thread has a space")
     }
 
-    fn created(&mut self, thread: u64) {
-        let (create, manifest) = self.creating.take().expect("I8: the request was not readable");
+    fn created(&mut self, core: usize, thread: u64) {
+        let (create, manifest) =
+            self.creating[core].take().expect("I8: the request was not readable");
         let tracked = VICTIM.header.starts_with(&manifest);
         let is_stranger = self.strangers.iter().any(|header| header.starts_with(&manifest));
         assert!(tracked || is_stranger, "I5: a forged manifest ran");

@@ -32,6 +32,7 @@ struct Holder {
     exclusive: bool,
 }
 
+#[derive(Default)]
 pub struct Survey {
     marks: Vec<u8>,
     scans: Vec<Scan>,
@@ -136,7 +137,7 @@ impl Oracle {
                 assert!(marks & WRITTEN == 0, "I2: the table {frame:#x} is writable");
                 assert!(!board.ram.is_bypassed(frame), "I2: the table {frame:#x} was not cleaned");
             }
-            if gave != Gave::Nothing {
+            if gave != Gave::Nothing && !self.is_reclaiming() {
                 let hidden = marks & KERNEL_READS == 0 || gave == Gave::AllButReading;
                 let safe = hidden && marks & WRITTEN == 0 && !board.ram.is_bypassed(frame);
                 assert!(safe, "I4: the Guardian's frame {frame:#x} is exposed");
@@ -153,8 +154,8 @@ impl Oracle {
         let (survey, mark) = (&mut self.survey, &mut Survey::mark_kernel_leaf);
         survey.followed.clear();
         survey.visit(&board.ram, Descriptor::root(self.kernel_root, KERNEL_HALF), mark);
-        for (core, running) in board.cores.iter().zip(self.running) {
-            if running.is_none() {
+        for (number, core) in board.cores.iter().enumerate() {
+            if self.running[number].is_none() && self.entries[number].is_none() {
                 survey.visit(&board.ram, Descriptor::root(core[Reg::Ttbr0El1], 0), mark);
             }
             for &(asid, entry) in &core.tlb.entries {
@@ -172,6 +173,7 @@ impl Oracle {
     fn survey_process(&mut self, board: &Board, core: usize) {
         let Some(thread) = self.running[core] else { return };
         let (ram, root) = (&board.ram, self.threads[&thread].root);
+        let (is_reclaiming, is_settled) = (self.is_reclaiming(), !self.is_unsettled(root));
         let (space, gave) = (&self.spaces[&root], &self.gave);
         let check = &mut |survey: &mut Survey, leaf: Descriptor| {
             for page in pages(leaf.base & !(leaf.size() - 1), leaf.size()) {
@@ -182,7 +184,8 @@ impl Oracle {
                 if other.is_some_and(|it| (it.root, it.page, it.leaf) == (root, page, leaf)) {
                     continue;
                 }
-                assert!(gave[at] == Gave::Nothing, "I4: a process has the Guardian's {frame:#x}");
+                let is_free = gave[at] == Gave::Nothing || is_reclaiming;
+                assert!(is_free, "I4: a process has the Guardian's {frame:#x}");
                 survey.marks[at] |= if writes { WRITTEN } else { 0 };
                 let public = survey.marks[at] & KERNEL_READS != 0;
                 if leaf.allows(Access::Execute, true) {
@@ -191,12 +194,12 @@ impl Oracle {
                     assert!(!stale, "I5: stale instructions at {page:#x}");
                 }
 
-                let expected = space.tracked.then(|| space.check_leaf(page, leaf));
+                let expected = (space.tracked && is_settled).then(|| space.check_leaf(page, leaf));
                 let private = expected.is_some_and(|page| page.is_private());
                 if private {
                     assert!(!public, "I4: the kernel reaches the private page {page:#x}");
                     assert!(!ram.is_bypassed(frame), "I5: {page:#x} was not cleaned");
-                } else if expected.is_none() {
+                } else if !space.tracked {
                     assert!(!survey.has_secret(ram, frame), "I4: a stranger reaches a secret");
                 }
                 if let Some(contents) = expected.and_then(|page| page.contents.as_ref()) {

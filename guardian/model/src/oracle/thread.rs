@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! What the kernel learns from a thread, and where that thread goes on (I6 and I7).
 
-use super::Oracle;
+use super::{Oracle, Purpose};
 use crate::image::{ENTRY, SIGNAL_RETURN};
 use crate::kernel::VECTOR;
 use crate::linux::*;
@@ -35,6 +35,10 @@ pub struct Thread {
     readable: (Range<u64>, bool),
     /// The kernel's buffer for previews, or 0.
     pub preview: u64,
+    /// Its call has done a part of its work, and so can only fail.
+    is_cut_short: bool,
+    /// It is to make a `getrandom` again, which may have written a part of its buffer.
+    repeats_getrandom: bool,
     child: Option<u64>,
     child_has_run: bool,
     parent: Option<u64>,
@@ -43,6 +47,8 @@ pub struct Thread {
     pub interrupted: Vec<(Context, u64)>,
     /// The last pages that it faulted on, the oldest first.
     pub window: Vec<u64>,
+    /// The `x0` and the program counter in the signal frame that is being written.
+    saved: Option<[u64; 2]>,
 }
 
 impl Thread {
@@ -57,12 +63,15 @@ impl Thread {
             context,
             readable: (0..0, false),
             preview: 0,
+            is_cut_short: false,
+            repeats_getrandom: false,
             child: None,
             child_has_run: false,
             parent: None,
             blocked: create.blocked,
             interrupted: Vec::new(),
             window: Vec::new(),
+            saved: None,
         }
     }
 
@@ -74,6 +83,14 @@ impl Thread {
     /// The number of the system call that it is in.
     pub fn call(&self) -> Option<u64> {
         (self.state == State::Calling).then(|| self.request().0)
+    }
+
+    fn signal_frame(&self) -> u64 {
+        (self.context.sp & !15).wrapping_sub(SIGNAL_FRAME)
+    }
+
+    pub fn is_in_call(&self) -> bool {
+        matches!(self.state, State::Asking | State::Calling)
     }
 
     /// The bytes that its system call fills.
@@ -112,11 +129,18 @@ impl Oracle {
         assert!(self.threads.insert(handle, thread).is_none(), "I7: two threads have one handle");
     }
 
+    /// Whether a thread's next instruction must be the `svc` of its last `getrandom`.
+    pub fn repeats_getrandom(&self, handle: u64) -> bool {
+        self.threads[&handle].repeats_getrandom
+    }
+
     /// A thread takes an exception.
-    pub fn stopped(&mut self, handle: u64, context: &Context, is_call: bool) {
-        *self.running.iter_mut().find(|it| **it == Some(handle)).expect("it runs") = None;
+    pub fn stopped(&mut self, core: usize, handle: u64, context: &Context, is_call: bool) {
+        self.running[core] = None;
+        self.entering(core, Purpose::Thread(handle));
         let thread = self.thread(handle);
         thread.context = *context;
+        thread.repeats_getrandom &= !is_call;
         thread.state = if is_call { State::Asking } else { State::Paused };
     }
 
@@ -168,6 +192,9 @@ impl Oracle {
         let buffer = self.thread(handle).preview;
         self.previewed.clear();
         self.received.clear();
+        if self.is_racing {
+            return;
+        }
         self.used_buffer(board, buffer, length, true);
         let records = std::mem::take(&mut self.received);
         assert!(records.len() as u64 == length, "I8: a hidden frame got a preview");
@@ -238,7 +265,7 @@ impl Oracle {
     /// A thread runs.
     pub fn continued(&mut self, board: &Board, core: usize, handle: u64, now: &Context) {
         assert!(now.pstate & !(0xf << 28) == 0, "I7: a thread has PSTATE {:#x}", now.pstate);
-        assert!(!self.space_of(handle).stopped, "I7: a process runs after it was stopped");
+        assert!(!self.was_stopped[core], "I7: a process runs after it was stopped");
         self.adopt_output(board, handle);
         self.settle(handle, now);
         self.thread(handle).state = State::Running;
@@ -252,6 +279,7 @@ impl Oracle {
         let (state, request) = (thread.state, thread.request());
         assert!(!matches!(state, State::Running | State::Ended), "I7: a thread runs twice");
         (thread.state, thread.readable) = (State::Paused, (0..0, false));
+        let must_fail = std::mem::take(&mut thread.is_cut_short);
         let (mut expected, parent) = (thread.context, thread.parent.take());
         if let Some(parent) = parent.and_then(|parent| self.threads.get_mut(&parent)) {
             parent.child_has_run |= parent.child == Some(handle);
@@ -262,8 +290,11 @@ impl Oracle {
         let is_restart = now.pc != expected.pc;
         if state != State::Paused {
             let result = now.registers.x[0];
+            let fails = !is_restart && is_error(result);
+            assert!(fails || !must_fail, "I5: a call that was cut short does not fail");
             if is_restart {
                 expected.pc -= 4;
+                self.thread(handle).repeats_getrandom = request.0 == GETRANDOM;
             } else {
                 expected.registers.x[0] = result;
                 let is_excused = state == State::Calling || result == EFAULT || !is_error(result);
@@ -288,6 +319,17 @@ impl Oracle {
             RT_SIGACTION if result == 0 => drop(space.handlers.insert(first, space.word(pointer))),
             RT_SIGPROCMASK if result == 0 => self.thread(handle).blocked = space.word(pointer),
             _ => space.apply(number, arguments, result),
+        }
+    }
+
+    pub(super) fn cut_short(&mut self, handle: u64, done: Range<u64>) {
+        let thread = self.thread(handle);
+        let (number, arguments) = thread.request();
+        assert!(thread.state == State::Calling, "I5: a call that was not made is cut short");
+        thread.is_cut_short = true;
+        let space = self.space_of(handle);
+        if space.tracked {
+            space.apply_part(number, arguments, done);
         }
     }
 
@@ -333,6 +375,16 @@ impl Oracle {
         (thread.state, thread.readable) = (State::Ended, (0..0, false));
     }
 
+    pub(super) fn note_signal_frame(&mut self, board: &Board, handle: u64) {
+        let thread = self.thread(handle);
+        let word = |offset| {
+            let address = thread.signal_frame().wrapping_add(offset);
+            let at = mmu::walk(&board.ram, thread.root, address)?.output(address);
+            board.ram.holds(at).then(|| board.ram.read(at))
+        };
+        thread.saved = word(FRAME_X0).zip(word(FRAME_PC)).map(Into::into);
+    }
+
     /// The Guardian has written a signal frame. That says how the thread's call ended.
     pub(super) fn signalled(&mut self, board: &Board, handle: u64, number: Option<Vec<u8>>) {
         let space = self.space_of(handle);
@@ -341,15 +393,18 @@ impl Oracle {
         }
         let signal = u64::from(number.expect("I8: the siginfo was not readable")[0]);
         let (handler, stub) = (space.handlers.get(&signal).copied(), space.base + SIGNAL_RETURN);
+        if !self.is_racing {
+            self.note_signal_frame(board, handle);
+        }
         let thread = self.thread(handle);
-        let (root, mut context) = (thread.root, thread.context);
-        let frame = (context.sp & !15) - SIGNAL_FRAME;
-        let saved = |offset| {
-            let leaf = mmu::walk(&board.ram, root, frame + offset).expect("I7: no signal frame");
-            board.ram.read(leaf.output(frame + offset))
-        };
-        (context.registers.x[0], context.pc) = (saved(FRAME_X0), saved(FRAME_PC));
+        let (frame, mut context) = (thread.signal_frame(), thread.context);
+        [context.registers.x[0], context.pc] = thread.saved.take().expect("I7: no signal frame");
+        if std::mem::take(&mut thread.repeats_getrandom) {
+            thread.context.pc += 4;
+            thread.state = State::Asking;
+        }
         self.settle(handle, &context);
+        self.thread(handle).repeats_getrandom = false;
 
         let thread = self.thread(handle);
         let wanted = handler.filter(|&it| it > 1 && thread.blocked >> (signal - 1) & 1 == 0);

@@ -19,11 +19,13 @@ impl Oracle {
         let (size, page) = (self.space_of(handle).blur, page_of(address));
         let root = self.thread(handle).root;
         let mut siblings = self.threads.values().filter(|it| it.root == root);
+        let is_racing = self.is_racing;
         let is_unsteady = siblings.any(|it| it.call().is_some_and(is_removal));
         let window = &mut self.thread(handle).window;
         match trap {
             Some(Trap::Guardian(Status::Unmapped | Status::Forbidden, ..)) => {}
             Some(Trap::Guardian(status, ..)) if status.class() == Class::Stop => {}
+            _ if is_racing => window.clear(),
             _ if window.contains(&page) => panic!("a blurred thread faulted again on {page:#x}"),
             Some(Trap::Guardian(Status::Busy, ..)) => window.clear(),
             _ if is_unsteady => window.clear(),

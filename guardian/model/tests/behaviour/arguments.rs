@@ -26,7 +26,7 @@ fn the_kernel_sees_only_the_bits_that_a_call_uses() {
         (SET_ROBUST_LIST, [A, 24, 7, 7, 7, 7], [A, 24, 0, 0, 0, 0]),
         (SEMGET, [JUNK | 1, 2, 3, 7, 7, 7], [1, 2, 3, 0, 0, 0]),
         (SHMGET, [JUNK | 1, JUNK, 3, 7, 7, 7], [1, JUNK, 3, 0, 0, 0]),
-        (SENDMMSG, [3, A, 65, 0, 7, 7], [3, A, 64, 0, 0, 0]),
+        (SENDMMSG, [3, A, 65, 0, 7, 7], [3, A, 65, 0, 0, 0]),
         (JUNK | LSEEK, [3, 4, 1, 7, 7, 7], [3, 4, 1, 0, 0, 0]),
     ] {
         assert_eq!(attempt(&mut system, thread, number, &given), Shown(shown), "call {number}");
@@ -39,7 +39,7 @@ fn an_unknown_command_never_reaches_the_kernel() {
     let (mut system, thread) = holding(&[(A, &[0, SIGEV_THREAD << 32])]);
     for (number, arguments, error) in [
         (IOCTL, [3, 0x1234], ENOTTY),
-        (FCNTL, [3, 9999], EINVAL),
+        (PTRACE, [9999, 0], EIO),
         (PRCTL, [9999, 0], EINVAL),
         (SECCOMP, [9999, 0], EINVAL),
         (FUTEX, [A, 99], ENOSYS),
@@ -49,6 +49,13 @@ fn an_unknown_command_never_reaches_the_kernel() {
     ] {
         assert_eq!(attempt(&mut system, thread, number, &arguments), Answered(error), "{number}");
     }
+}
+
+#[test]
+fn an_unknown_fcntl_reaches_the_kernel_without_its_command_and_can_only_fail() {
+    let (mut system, thread) = stranger();
+    assert_eq!(attempt(&mut system, thread, FCNTL, &[3, 9999, A]), Shown(six(&[3, MINUS_ONE])));
+    assert_eq!(told(&mut system, thread, FCNTL, &[3, 9999, A], 0), Err(BadResult));
 }
 
 #[test]
@@ -68,7 +75,6 @@ fn a_structure_is_granted_whole_and_in_its_own_direction() {
 
 #[test]
 fn a_command_decides_what_is_granted() {
-    const TCGETS: u64 = 0x5401;
     const TCSETS: u64 = 0x5402;
     const F_GETLK: u64 = 5;
     const F_SETFL: u64 = 4;
@@ -132,7 +138,6 @@ fn a_null_or_bad_pointer_is_not_granted_and_the_call_goes_on() {
 
 #[test]
 fn a_string_ends_at_its_nul_or_its_limit() {
-    const PR_SET_NAME: u64 = 15;
     let (edge, end) = (SCRATCH + PAGE - 8, SCRATCH + 2 * PAGE - 8);
     grants(OPENAT, &[0, A], &[(A, &[LETTERS; 17])], &[Reads(A, 137)]);
     grants(OPENAT, &[0, edge + 3], &[(edge, &[LETTERS; 2])], &[Reads(edge + 3, 14)]);
@@ -144,23 +149,30 @@ fn a_string_ends_at_its_nul_or_its_limit() {
 }
 
 #[test]
-fn execve_shows_its_strings_and_the_arrays_that_point_to_them() {
-    let memory: Memory = &[(A, &[B, C, 0, D]), (B, ABC), (C, &[LETTERS]), (D, ABC)];
-    let strings = [Reads(A, 24), Reads(B, 4), Reads(C, 9)];
-    grants(EXECVE, &[B, A, 0], memory, &strings);
-    grants(EXECVEAT, &[3, B, 0, A], memory, &strings);
+fn execve_shows_its_arrays_in_order_and_each_string_after_its_pointer() {
+    let memory: Memory = &[(A, &[C, D, 0, B]), (B, ABC), (C, &[LETTERS]), (D, ABC)];
+    for (number, arguments) in [(EXECVE, [B, A, 0, 0]), (EXECVEAT, [3, B, 0, A])] {
+        let (mut system, thread) = calling(number, &arguments, memory);
+        let mut read = |at| system.copy_from_user(thread, at, 64).map_or(0, |bytes| bytes.len());
+        assert_eq!([B, C, A + 8].map(&mut read), [4, 0, 0]);
+        assert_eq!([A, C, D].map(&mut read), [8, 9, 0]);
+        assert_eq!([A + 8, C, D, B].map(&mut read), [8, 0, 4, 4]);
+        assert_eq!([A + 16, A + 24, A, C].map(&mut read), [8, 0, 8, 9]);
+    }
 }
 
 #[test]
-fn execve_shows_no_more_strings_than_linux_would_take() {
+fn execve_shows_no_longer_a_string_than_linux_would_take() {
     const LONGEST: u64 = 32 * PAGE;
     let (mut system, thread) = stranger();
     mmap(&mut system, thread, ARENA, 33, PROT_READ, MAP_PRIVATE);
     (0..33).for_each(|page| _ = system.load(thread, ARENA + page * PAGE).unwrap());
-    // With their pointers, 48 of these are just over 6 MiB.
-    system.store(thread, A, &[ARENA; 50]).unwrap();
-    system.begin(thread, EXECVE, &[0, A, 0]);
-    assert_grants(&mut system, thread, &[Reads(A, 49 * 8), Reads(ARENA, LONGEST)]);
+    system.store(thread, C + 8, &[ARENA]).unwrap();
+    system.begin(thread, EXECVE, &[0, C + 8, 0]);
+    system.copy_from_user(thread, C + 8, 8).unwrap();
+    let ends =
+        [LONGEST - 1, LONGEST].map(|it| system.copy_from_user(thread, ARENA + it, 1).map(drop));
+    assert_eq!(ends, [Ok(()), Err(NotGranted)]);
 }
 
 #[test]
@@ -195,10 +207,25 @@ fn a_message_grants_its_name_its_vectors_and_its_control_data() {
 fn several_messages_are_granted_one_by_one() {
     let headers = [[0, 0, B, 1, 0, 0, 0, 0], [0; 8], [0, 0, B + 16, 1, 0, 0, 0, 0]];
     let memory: Memory = &[(A, headers.as_flattened()), (B, &[C, 5, D, 7])];
-    let reads = [Reads(A, 56), Reads(A + 64, 56), Reads(A + 128, 56), Reads(B, 32)];
-    grants(SENDMMSG, &[3, A, 3], memory, &[&reads[..], &[Reads(C, 5), Reads(D, 7)]].concat());
+    let (mut system, thread) = calling(SENDMMSG, &[3, A, 3], memory);
+    for (header, buffers) in [
+        (A, &[Reads(B, 16), Reads(C, 5)][..]),
+        (A + 64, &[]),
+        (A + 128, &[Reads(B + 16, 16), Reads(D, 7)]),
+    ] {
+        assert_grants(&mut system, thread, &[&[Reads(header, 56)], buffers].concat());
+        put(&mut system, thread, header + 56, 4, 0).unwrap();
+    }
+    assert_grants(&mut system, thread, &[]);
     let filled = [Reads(A, 56), Reads(B, 16), Writes(A + 48, 4), Writes(C, 5)];
     grants(RECVMMSG, &[3, A, 1], memory, &filled);
+}
+
+#[test]
+fn a_batch_may_have_more_than_64_messages() {
+    let (mut system, thread) = calling(SENDMMSG, &[3, SCRATCH, 100], &[(A, &[0]), (D, &[0])]);
+    (0..100).for_each(|it| put(&mut system, thread, SCRATCH + it * 64 + 56, 4, 0).unwrap());
+    assert_eq!(system.finish(thread, 100), Ok(100));
 }
 
 #[test]
@@ -262,13 +289,13 @@ fn a_call_that_cannot_begin_has_no_grant_and_can_only_fail_or_restart() {
 }
 
 #[test]
-fn getrandom_fills_its_buffer_or_none_of_it() {
-    const MOST: u64 = 256 << 10;
+fn getrandom_fills_its_buffer_as_far_as_that_goes() {
+    const MOST: u64 = 320 << 10;
     let (mut system, thread) = stranger();
     let (edge, end) = (SCRATCH + PAGE - 8, SCRATCH + 2 * PAGE - 8);
     assert_eq!(attempt(&mut system, thread, GETRANDOM, &[edge, 16, 6]), Answered(EINVAL));
-    assert_eq!(attempt(&mut system, thread, GETRANDOM, &[end, 9, 0]), Answered(EFAULT));
-    assert_eq!(system.load(thread, end), Ok(0));
+    assert_eq!(attempt(&mut system, thread, GETRANDOM, &[end, 9, 0]), Answered(8));
+    assert_ne!(system.load(thread, end), Ok(0));
     assert_eq!(attempt(&mut system, thread, GETRANDOM, &[edge, 16, JUNK | 5]), Answered(16));
     let [before, first, second, after] = words(&mut system, thread, edge - 8);
     assert!((before, after) == (0, 0) && first != 0 && second != 0 && first != second);
@@ -276,4 +303,5 @@ fn getrandom_fills_its_buffer_or_none_of_it() {
     mmap(&mut system, thread, ARENA, MOST / PAGE, DATA, MAP_SHARED);
     (0..MOST / PAGE).for_each(|page| system.store(thread, ARENA + page * PAGE, &[0]).unwrap());
     assert_eq!(attempt(&mut system, thread, GETRANDOM, &[ARENA, u64::MAX]), Answered(MOST));
+    assert_ne!(system.load(thread, ARENA + MOST - 8), Ok(0));
 }

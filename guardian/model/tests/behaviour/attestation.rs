@@ -170,15 +170,15 @@ fn the_kernel_gets_no_say_by_withholding_a_page() {
 }
 
 #[test]
-fn a_report_waits_for_heap() {
+fn a_report_needs_no_heap() {
     let mut system = locked();
     let thread = launch(&mut system, release(3, 1)).unwrap();
-    let expected = token(&mut system, thread);
+    let length = token(&mut system, thread).len() as u64;
     let core = system.run(thread).unwrap();
-    system.squeeze = Some(64);
-    let trap = system.raise(core, 0x15 << 26 | 1 << 25 | SVC_REPORT, 0);
-    assert!(matches!(trap, Some(Trap::Guardian(NeedHeap, ..))), "{trap:?}");
-    assert_eq!(token(&mut system, thread), expected);
+    system.edit_context(core, |context| context.registers.x[0] = A);
+    system.squeeze = Some(0);
+    assert_eq!(system.raise(core, 0x15 << 26 | 1 << 25 | SVC_REPORT, 0), None);
+    assert_eq!(system.context(core).registers.x[0], length);
 }
 
 #[test]

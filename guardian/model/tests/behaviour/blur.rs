@@ -217,6 +217,7 @@ fn a_fork_waits_for_a_running_sibling() {
         system.store(sibling, page(0), &[1]).unwrap();
         system.begin(thread, CLONE, &[0; 5]);
         let root = system.allocate().unwrap();
+        system.donate_heap(root, 8).unwrap();
         assert_eq!(system.call(Call::Fork, &[thread, root]) == Err(Retry), waits);
     }
 }
@@ -397,12 +398,12 @@ fn an_exit_that_is_refused_takes_nothing_from_the_window() {
 }
 
 #[test]
-fn the_pages_of_a_change_that_fails_are_forgotten() {
+fn a_change_that_fails_takes_nothing_from_the_window() {
     let (mut system, thread, _) = having_read(&BLURRED, &[0, 1]);
     system.begin(thread, MPROTECT, &[page(0), PAGE, PROT_READ]);
     assert_eq!(system.finish(thread, ENOMEM), Ok(ENOMEM));
     take_away_all(&mut system, thread);
-    assert_eq!(requests(&mut system, thread), writable(&[1]));
+    assert_eq!(requests(&mut system, thread), writable(&[0, 1]));
 }
 
 #[test]
@@ -426,7 +427,7 @@ fn a_thread_that_ends_takes_its_window_with_it() {
         system.load(sibling, page(0)).unwrap();
         system.pause(sibling);
         system.end_thread(sibling, Exit::Thread).unwrap();
-        system.count(Counter::GuardianBytes)
+        system.board().heap_used()
     };
     assert_eq!(after_a_thread(), after_a_thread());
 }

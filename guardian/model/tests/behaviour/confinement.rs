@@ -56,7 +56,7 @@ fn is_denied(system: &mut System, thread: u64, number: u64, arguments: &[u64]) -
     answer == Ok(EPERM)
 }
 
-fn listed(signer: u8, ceiling: Calls) -> ListedSigner {
+pub fn listed(signer: u8, ceiling: Calls) -> ListedSigner {
     ListedSigner { key: Signer::new(&[signer; 32]).public(), ceiling }
 }
 

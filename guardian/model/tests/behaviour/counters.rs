@@ -6,11 +6,16 @@ use blindfold_abi::attest::*;
 use blindfold_model::flash::{Nor, SLOTS};
 use blindfold_model::image::Image;
 use std::sync::LazyLock;
+use zerocopy::IntoBytes;
 
 const ENODEV: u64 = 19u64.wrapping_neg();
 const ENOSPC: u64 = 28u64.wrapping_neg();
 const ESTALE: u64 = 116u64.wrapping_neg();
 const EKEYREVOKED: u64 = 128u64.wrapping_neg();
+
+/// The counters that a flash keeps, and those that one signer may make.
+const CAPACITY: u64 = SLOTS as u64 / 2;
+const SHARE: u64 = SLOTS as u64 / 16;
 
 static FIRST: LazyLock<&Image> = LazyLock::new(|| release(3, 1));
 
@@ -28,6 +33,17 @@ impl Program {
     fn count(&mut self, label: u64, next: u64) -> u64 {
         self.0.store(self.1, A, &[label]).unwrap();
         ask(&mut self.0, self.1, SVC_COUNTER, &[BIND_SIGNER, 1, A, next])
+    }
+
+    /// Has other signers make counters until there is room for none.
+    fn fill(&mut self) {
+        let own = self.1;
+        for signer in 10..19 {
+            self.1 = launch(&mut self.0, release(signer, 1)).unwrap();
+            (0..SHARE).for_each(|label| _ = self.count(label, 1));
+            self.0.kill(self.0.root(self.1)).unwrap();
+        }
+        self.1 = own;
     }
 
     fn flash(&mut self) -> Nor {
@@ -65,7 +81,7 @@ fn a_signer_who_has_asked_once_can_retire_versions_in_a_full_store() {
             assert_eq!(ask(&mut program.0, program.1, SVC_RETIRE, &[0]), 0);
         }
         program.reboot();
-        (0..256).for_each(|label| _ = program.count(label, 1));
+        program.fill();
         assert_eq!(ask(&mut program.0, program.1, SVC_RETIRE, &[1]), expected);
     }
 }
@@ -92,21 +108,54 @@ fn with_no_store_the_calls_fail_and_the_report_says_so() {
 }
 
 #[test]
+fn a_signer_makes_only_its_share_of_counters_even_after_a_reboot() {
+    let mut program = Program::on(Nor::formatted(1));
+    (0..SHARE).for_each(|label| assert_eq!(program.count(label, 1), 1));
+    assert_eq!([program.count(SHARE, 1), program.count(7, 2)], [ENOSPC, 2]);
+    program.reboot();
+    assert_eq!(program.count(SHARE, 1), ENOSPC);
+    assert_eq!(ask(&mut program.0, program.1, SVC_RETIRE, &[1]), 1);
+    program.1 = launch(&mut program.0, release(5, 1)).unwrap();
+    assert_eq!(program.count(SHARE, 1), 1);
+}
+
+#[test]
 fn a_full_store_refuses_new_counters_and_keeps_the_rest_going() {
     let mut program = Program::on(Nor::formatted(1));
-    (0..256).for_each(|label| assert_eq!(program.count(label, 1), 1));
-    for next in 2..40 {
-        assert_eq!([program.count(256, 1), program.count(7, next)], [ENOSPC, next]);
+    (0..8).for_each(|label| assert_eq!(program.count(label, 1), 1));
+    program.fill();
+    for next in 2..2 + CAPACITY * 2 {
+        assert_eq!([program.count(8, 1), program.count(7, next)], [ENOSPC, next]);
     }
     program.reboot();
-    (0..256).for_each(|it| assert_eq!(program.count(it, 0), if it == 7 { 39 } else { 1 }));
+    let last = 1 + CAPACITY * 2;
+    (0..8).for_each(|it| assert_eq!(program.count(it, 0), if it == 7 { last } else { 1 }));
+}
+
+/// The first release wrote this: one signer's 256 counters, of which number n is at n % 3 + 1.
+#[test]
+fn a_full_flash_of_the_first_release_opens_whole_and_goes_on() {
+    let mut flash = Nor::blank();
+    let bytes = include_bytes!("released-flash.bin");
+    for (bank, stored) in flash.banks.iter_mut().zip(bytes.chunks(bytes.len() / 2)) {
+        bank.as_mut_bytes().copy_from_slice(stored);
+    }
+    let mut program = Program::on(flash);
+    for step in 1..=3 {
+        for label in 0..256 {
+            let value = label % 3 + step;
+            assert_eq!([0, value + 1].map(|next| program.count(label, next)), [value, value + 1]);
+        }
+        program.reboot();
+    }
 }
 
 /// Flash whose next few steps change the bank, with counter 0 at the value returned and 1 at 1.
 fn nearly_full(changes: u64) -> (Nor, u64) {
     let mut program = Program::on(Nor::formatted(1));
     program.count(1, 1);
-    let value = changes * (SLOTS as u64 - 3) - 2;
+    // A bank starts with a header and three counters. The first has another step of the share.
+    let value = changes * (SLOTS as u64 - 4) - 3;
     (1..=value).for_each(|next| assert_eq!(program.count(0, next), next));
     (program.flash(), value)
 }
@@ -196,12 +245,12 @@ fn a_version_that_would_read_as_an_error_cannot_be_the_lowest() {
 /// Devices keep their flash when the firmware is replaced. The name comes from `openssl kdf`.
 #[test]
 fn format_1_is_as_documented() {
-    use zerocopy::IntoBytes;
     let mut program = Program::on(Nor::formatted(1));
     assert_eq!(program.count(7, 1), 1);
     let bank = &program.flash().banks[1];
     assert_eq!(bank[0].as_bytes()[..32], *b"Blindfold counters\0\0\x01\0\0\0\x01\0\0\0\0\0\0\0");
-    let (entry, check) = bank[2].as_bytes().split_at(32);
+    // Two slots before it have the signer's share.
+    let (entry, check) = bank[3].as_bytes().split_at(32);
     assert_eq!(
         blindfold_adapt::hex(&entry[..24]),
         "63fc188b1f51bf3734abee3c833ab07a6d2a736efc7d4e53"

@@ -32,7 +32,7 @@ fn a_child_never_sees_a_later_write_even_if_the_kernel_protects_nothing() {
     let (frame, child_root) = (system.frame_at(root, SCRATCH).unwrap(), system.allocate().unwrap());
     system.map(child_root, SCRATCH, frame | USER_PAGE | READ_ONLY).unwrap();
     system.begin(parent, CLONE, &[0; 5]);
-    let child = system.insist(root, Call::Fork, &[parent, child_root]).unwrap();
+    let child = system.fork_to(parent, child_root).unwrap();
     system.finish(parent, 77).unwrap();
     system.store(parent, SCRATCH, &[secret(2)]).unwrap();
     system.unmap(root, SCRATCH).unwrap();
@@ -115,18 +115,18 @@ fn a_thread_does_not_start_while_its_id_says_that_it_is_gone() {
 }
 
 #[test]
-fn a_fork_that_is_short_of_heap_changes_nothing() {
-    let (mut system, parent, root) = victim();
-    system.begin(parent, CLONE, &[0; 5]);
-    let child_root = system.allocate().unwrap();
-    system.insist(root, Call::Donate, &[Gift::Frames as u64, FIRST_FREE + 100 * PAGE, 1]).unwrap();
-    let before = system.count(Counter::GuardianBytes);
-    for spare in [0, 1000, 2100] {
+fn a_fork_that_is_short_of_heap_at_any_point_goes_on_once_it_has_some() {
+    for spare in (0..6000).step_by(500) {
+        let (mut system, parent, root) = victim();
+        system.begin(parent, CLONE, &[0; 5]);
+        let (frame, other) = (system.frame_at(root, SCRATCH).unwrap(), system.allocate().unwrap());
+        system.map(other, SCRATCH, frame | USER_PAGE | READ_ONLY).unwrap();
+        system.donate_heap(other, 8).and_then(|()| system.supply(root, NeedFrames, 1)).unwrap();
         system.squeeze = Some(blindfold_core::ROOM + spare);
-        assert_eq!(system.call(Call::Fork, &[parent, child_root]), Err(NeedHeap));
-        assert_eq!(system.count(Counter::GuardianBytes), before);
+        let child = system.fork_to(parent, other).unwrap();
+        assert_eq!(system.load(child, SCRATCH), Ok(secret(1)));
+        assert_eq!(system.count(Counter::Processes), 2);
     }
-    assert!(system.call(Call::Fork, &[parent, child_root]).is_ok());
 }
 
 #[test]

@@ -174,7 +174,7 @@ fn exit_grants_the_robust_list_and_marking_its_locks() {
 fn a_robust_list_that_breaks_off_or_loops_is_granted_as_far_as_it_goes() {
     for next in [0, B] {
         let (mut system, thread, _) = exiting(&[(A, &[B, 16, 0]), (B, &[next])]);
-        system.call(Call::Donate, &[Gift::Heap as u64, RAM + 128 * PAGE, 128]).unwrap();
+        system.donate_heap(system.root(thread), 128).unwrap();
         end(&mut system, thread, Exit::Thread).unwrap();
         assert_grants(&mut system, thread, &[Reads(A, 24), Reads(B, 8), Reads(B + 16, 4)]);
         assert_eq!(system.copy_from_user(thread, 16, 1), Err(NotGranted));

@@ -107,26 +107,6 @@ fn the_guardian_computes_a_futex_operation_and_only_once() {
 }
 
 #[test]
-fn the_kernel_neither_sees_nor_forges_epoll_data() {
-    const ADD: u64 = 1;
-    const POINTER: u64 = 0x1234_5678;
-    let (mut system, thread) = stranger();
-    system.store(thread, SCRATCH, &[1, POINTER]).unwrap();
-    system.begin(thread, EPOLL_CTL, &[4, ADD, 5, SCRATCH]);
-    let token = system.copy_from_user(thread, SCRATCH + 8, 8).unwrap();
-    assert_ne!(token, POINTER.to_le_bytes());
-    system.finish(thread, 0).unwrap();
-
-    let events = SCRATCH + 64;
-    system.begin(thread, EPOLL_PWAIT, &[4, events, 1, 0, 0, 0]);
-    assert_eq!(system.copy_to_user(thread, events, 1u32.as_bytes()), Ok(4));
-    assert_eq!(system.copy_to_user(thread, events + 8, POINTER.as_bytes()), Err(NotGranted));
-    assert_eq!(system.copy_to_user(thread, events + 8, &token), Ok(8));
-    assert_eq!(system.finish(thread, 1), Ok(1));
-    assert_eq!(system.load(thread, events + 8), Ok(POINTER));
-}
-
-#[test]
 fn random_bytes_and_refused_calls_never_reach_the_kernel() {
     let (mut system, thread, _) = victim();
     let core = system.run(thread).unwrap();

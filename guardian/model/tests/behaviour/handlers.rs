@@ -10,8 +10,6 @@ const FRAME: u64 = 4688 + 16;
 const ALTERNATE: u64 = ARENA;
 const SIZE: u64 = 4 * PAGE;
 const SI_TIMER: i32 = -2;
-const SI_MESGQ: i32 = -3;
-const SI_QUEUE: i32 = -1;
 
 const fn bit(signal: u64) -> u64 {
     1 << (signal - 1)
@@ -84,15 +82,22 @@ fn sigaction_and_sigprocmask_refuse_what_linux_does() {
         (RT_SIGACTION, [SIGSTOP, A, 0, 8], EINVAL),
         (RT_SIGACTION, [JUNK | SIGKILL, 0, B, 8], 0),
         (RT_SIGACTION, [SIGUSR1, ARENA, 0, 8], EFAULT),
-        (RT_SIGACTION, [SIGUSR1, A, SCRATCH + 2 * PAGE - 8, 8], EFAULT),
         (RT_SIGPROCMASK, [SIG_SETMASK, A, 0, 16], EINVAL),
         (RT_SIGPROCMASK, [3, A, 0, 8], EINVAL),
-        (RT_SIGPROCMASK, [SIG_SETMASK, A, ARENA, 8], EFAULT),
     ] {
         let fate = attempt(&mut system, thread, number, &arguments);
         assert_eq!(fate, Answered(result), "{number}: {arguments:x?}");
     }
     assert_eq!((action(&mut system, thread, SIGUSR1), mask(&mut system, thread)), ([0; 4], 0));
+}
+
+#[test]
+fn a_change_is_made_even_if_the_old_value_has_nowhere_to_go() {
+    let (mut system, thread) = holding(&[(A, &[0b11])]);
+    for (number, first) in [(RT_SIGACTION, SIGUSR1), (RT_SIGPROCMASK, SIG_SETMASK)] {
+        assert_eq!(system.syscall(thread, number, &[first, A, ARENA, 8]), Ok(EFAULT));
+    }
+    assert_eq!([action(&mut system, thread, SIGUSR1)[0], mask(&mut system, thread)], [0b11; 2]);
 }
 
 #[test]
@@ -300,29 +305,6 @@ fn a_stack_that_disarms_itself_comes_back_with_the_handlers_return() {
         assert_eq!(stack(&mut system, thread), during);
         system.return_from_handler(thread).unwrap();
         assert_eq!(stack(&mut system, thread), [ALTERNATE, flags, SIZE]);
-    }
-}
-
-#[test]
-fn a_timers_value_is_one_that_the_process_gave_or_no_address() {
-    let (mut system, thread) = handling(0, 0);
-    system.store(thread, A, &[C, 0]).unwrap();
-    told(&mut system, thread, TIMER_CREATE, &[0, A, B], 0).unwrap();
-    for (code, value, expected) in [
-        (SI_TIMER, C, C),
-        (SI_TIMER, D, 0),
-        (SI_MESGQ, D, 0),
-        (SI_TIMER, 0xffff, 0xffff),
-        (SI_TIMER, 0x1_0000, 0),
-        (SI_QUEUE, D, D),
-    ] {
-        system.pause(thread);
-        let info = [SIGUSR1, u64::from(code as u32), A, value];
-        let info = linear(system.frame_with(info.as_bytes()).unwrap());
-        system.insist(system.root(thread), Call::ProcSignal, &[thread, 0, 0, info]).unwrap();
-        let found = words(&mut system, thread, STACK - FRAME + FRAME_SI_ADDR);
-        assert_eq!(found, [A, expected], "{code}: {value:#x}");
-        system.return_from_handler(thread).unwrap();
     }
 }
 

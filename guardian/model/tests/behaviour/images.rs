@@ -160,7 +160,7 @@ fn the_first_stack_is_in_the_upper_half() {
 
 #[test]
 fn nothing_lies_where_the_first_stack_will_be_copied() {
-    const SIZE: u64 = 8 << 20;
+    const SIZE: u64 = 2 * STACK_RESERVE - PAGE;
     let with_image_at =
         |base| start_with(&VICTIM.header, |it| (it.base, it.stack_end) = (base, STACK + SIZE));
     assert_eq!(with_image_at(STACK - SIZE + PAGE), Err(BadArgument));
@@ -246,4 +246,35 @@ fn an_idle_image_is_unloaded_when_the_kernel_wants_a_frame_and_there_is_no_other
         assert_eq!(system.count(Counter::GuardianBytes) == before, stays);
     }
     assert_eq!(system.call(Call::Reclaim, &[0]), Err(Nothing));
+}
+
+#[test]
+fn a_signed_manifest_that_points_out_of_its_start_up_pages_is_refused() {
+    let image = signed(2, |it| it.entry.set(PAGE as u32));
+    assert_eq!(start_with(&image.header, |_| {}), Err(BadImage));
+}
+
+#[test]
+fn another_signer_does_not_get_an_images_key_by_signing_its_header() {
+    const SIGNATURE: usize = 64;
+    let (mut system, ..) = victim();
+    let (thief, mut header) = (blindfold_crypto::Signer::new(&[3; 32]), VICTIM.header.clone());
+    let manifest = Manifest::mut_from_prefix(&mut header).unwrap().0;
+    manifest.signer = thief.public();
+    let body = manifest.signed_length() - SIGNATURE;
+    let signature = thief.sign(&header[..body]);
+    header[body..][..SIGNATURE].copy_from_slice(&signature);
+    let request = System::request(system.allocate().unwrap(), &header);
+    assert_eq!(system.create(&VICTIM, request, &header), Err(WrongDevice));
+}
+
+#[test]
+fn an_unlisted_signer_is_refused_before_its_signature_or_its_digests_are_looked_at() {
+    for position in [offset_of!(Manifest, scratch_pages), VICTIM.header.len() - 1] {
+        let (mut system, mut header) = (locked(), VICTIM.header.clone());
+        system.admit_only(&[confinement::listed(2, [0; _])]);
+        header[position] ^= 4;
+        let request = System::request(system.allocate().unwrap(), &header);
+        assert_eq!(system.create(&VICTIM, request, &header), Err(UnlistedSigner));
+    }
 }

@@ -82,6 +82,7 @@ fn an_alias_of_a_table_becomes_read_only() {
 #[test]
 fn the_kernel_reads_the_frame_table_and_nothing_else_of_the_guardians() {
     let mut system = System::new(Config { frames: 1024, ..Config::default() });
+    system.call(Call::Donate, &[Gift::Frames as u64, RECORDS + 4 * PAGE, 1]).unwrap();
     let pages = [0, 3, 4].map(|page| system.peek(linear(RECORDS) + page * PAGE).is_some());
     assert_eq!(pages, [true, true, false]);
     assert!(!system.poke(linear(RECORDS), &[1]));
@@ -278,7 +279,7 @@ fn a_reset_wipes_the_guardians_frames_but_not_the_kernels() {
     // The second has its record in the last page of the frame table.
     let [own, given] = [FIRST_FREE, RAM + 1023 * PAGE];
     [own, given].iter().for_each(|&frame| _ = system.poke(linear(frame), &[0xba; 4096]));
-    system.call(Call::Donate, &[Gift::Heap as u64, given, 1]).unwrap();
+    system.call(Call::Donate, &[Gift::Heap as u64, given, 1, own]).unwrap();
     assert_eq!(system.call_firmware(JUNK | PSCI_SYSTEM_RESET), None);
     assert_eq!(system.context(0).registers.x[0], PSCI_SYSTEM_RESET);
     let greatest = |it| system.board().ram.page(it).iter().copied().max();
@@ -300,4 +301,14 @@ fn no_call_is_served_after_a_reset() {
     system.board().wire(Reg::EsrEl2, access_syndrome([3, 3, 0, 0, 1], 31) | 1);
     system.trap_to_el3(1, SMC, GUARDIAN_MEMORY, EL2);
     assert_eq!(system.board().register(1, Reg::VbarEl1), VECTOR);
+}
+
+#[test]
+fn a_panic_leaves_no_secret_in_memory_and_no_page_to_a_running_thread() {
+    let (mut system, _, root) = victim();
+    let frame = system.frame_at(root, SCRATCH).unwrap();
+    system.board().ram.evict(frame);
+    system.panic_in_guardian(0);
+    assert!(!holds_secrets(&mut system));
+    assert!(!system.can_reach(1, SCRATCH));
 }

@@ -1,29 +1,38 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! What the Guardian does, case by case. The oracle also checks every step of every case.
 
+mod arenas;
 mod arguments;
 mod attestation;
+mod blanks;
 mod blur;
 mod clones;
 mod confinement;
+#[cfg(feature = "removable-guards")]
+mod controls;
 mod counters;
+mod cuts;
+mod descriptors;
 mod epoll;
 mod exceptions;
+mod faults;
 mod fork;
 mod futexes;
 mod grants;
 mod handlers;
 mod hardware;
-mod headers;
 mod images;
 mod layout;
 mod lockdown;
 mod moves;
 mod numbers;
+mod outputs;
 mod paging;
 mod previews;
 mod probes;
+mod races;
 mod random;
+mod ranges;
 mod regions;
 mod requests;
 mod resources;
@@ -31,10 +40,12 @@ mod results;
 mod segments;
 mod signals;
 mod stepping;
+mod steps;
 mod swap;
 mod tables;
 mod threads;
 mod traps;
+mod values;
 
 use blindfold_abi::call::*;
 use blindfold_abi::status::Status::*;

@@ -50,11 +50,12 @@ fn a_write_crosses_pages_on_both_sides() {
 
 #[test]
 fn a_field_may_come_from_two_of_the_kernels_pages() {
-    let (mut system, thread) = calling(GETSOCKNAME, &[3, B, A], &[(A, &[0x7000_0000])]);
+    let (mut system, thread) = calling(GETSOCKOPT, &[3, 1, 1, 0, A], &[(A, &[0x7000_0000])]);
     let buffer = seam(&mut system) - 1;
     system.poke(buffer, &[1]);
     system.poke(buffer + 1, &[2, 3, 4, 5]);
     assert_eq!(system.call(Call::MoveUmem, &[thread, Move::Write as u64, A, buffer, 4]), Ok(4));
+    system.finish(thread, 0).unwrap();
     assert_eq!(system.load(thread, A), Ok(0x0403_0201));
 }
 
@@ -149,11 +150,11 @@ fn one_call_moves_at_most_64_kib() {
 }
 
 #[test]
-fn a_long_gap_is_filled_64_kib_at_a_time() {
+fn a_long_gap_is_filled_in_steps() {
     let (mut system, thread) = reading_much();
-    assert_eq!(need(&mut system, thread, 2 * MOST + 8), Some((Busy, 0)));
-    assert_eq!(need(&mut system, thread, 2 * MOST + 8), Some((Busy, 0)));
-    assert_eq!(need(&mut system, thread, 2 * MOST + 8), None);
+    let again = Ok(Some(Trap::Guardian(Again, 0, false)));
+    assert_eq!(system.resume_once(1, thread, Resume::Return, 2 * MOST + 8), again);
+    assert_eq!(need(&mut system, thread, 0), None);
     let last_words = [0, PAGE].map(|it| system.load(thread, ARENA + 2 * MOST + it - 8));
     assert_eq!(last_words, [Ok(0), Ok(ONES)]);
 }

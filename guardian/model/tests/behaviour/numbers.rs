@@ -5,21 +5,30 @@ macro_rules! numbers {
     ($($name:ident = $value:expr),* $(,)?) => { $(pub const $name: u64 = $value as i64 as u64;)* };
 }
 
-numbers! {
-    GETXATTR = 8, LISTXATTR = 11, GETCWD = 17, FCNTL = 25, IOCTL = 29, PIPE2 = 59, QUOTACTL = 60,
-    GETDENTS64 = 61, LSEEK = 62, SENDFILE = 71, PSELECT6 = 72, PPOLL = 73, READLINKAT = 78,
-    FSTAT = 80, CAPGET = 90, CAPSET = 91, EXIT_GROUP = 94, SET_ROBUST_LIST = 99,
-    GET_ROBUST_LIST = 100, NANOSLEEP = 101, TIMER_CREATE = 107, PTRACE = 117, SIGALTSTACK = 132,
-    RT_SIGSUSPEND = 133, RT_SIGTIMEDWAIT = 137, GETGROUPS = 158, SETGROUPS = 159, UNAME = 160,
-    PRCTL = 167, MQ_NOTIFY = 184, MSGRCV = 188, MSGSND = 189, SEMGET = 190, SEMCTL = 191,
-    SEMOP = 193, SHMGET = 194, BIND = 200, GETSOCKNAME = 204,
-    RECVFROM = 207, SETSOCKOPT = 208, SENDMSG = 211, RECVMSG = 212, KEYCTL = 219, EXECVE = 221,
-    MINCORE = 232, SET_MEMPOLICY = 237, PERF_EVENT_OPEN = 241, RECVMMSG = 243, WAIT4 = 260,
-    NAME_TO_HANDLE_AT = 264, OPEN_BY_HANDLE_AT = 265, SENDMMSG = 269, SCHED_SETATTR = 274,
-    SECCOMP = 277, EXECVEAT = 281, PREADV2 = 286, CLONE3 = 435, FUTEX_WAITV = 449,
+blindfold_model::system_calls! {
+    GETXATTR = getxattr, LISTXATTR = listxattr, GETCWD = getcwd, EPOLL_CREATE1 = epoll_create1,
+    DUP = dup, DUP3 = dup3, FCNTL = fcntl, IOCTL = ioctl, CLOSE = close, PIPE2 = pipe2,
+    QUOTACTL = quotactl, GETDENTS64 = getdents64, LSEEK = lseek, SENDFILE = sendfile,
+    PSELECT6 = pselect6, PPOLL = ppoll, SIGNALFD4 = signalfd4, READLINKAT = readlinkat,
+    FSTAT = fstat, CAPGET = capget, CAPSET = capset, EXIT_GROUP = exit_group,
+    SET_ROBUST_LIST = set_robust_list, GET_ROBUST_LIST = get_robust_list,
+    NANOSLEEP = nanosleep, TIMER_CREATE = timer_create, TIMER_DELETE = timer_delete,
+    PTRACE = ptrace, SIGALTSTACK = sigaltstack, RT_SIGSUSPEND = rt_sigsuspend,
+    RT_SIGTIMEDWAIT = rt_sigtimedwait, GETGROUPS = getgroups, SETGROUPS = setgroups,
+    UNAME = uname, PRCTL = prctl, ADJTIMEX = adjtimex, MQ_NOTIFY = mq_notify, MSGRCV = msgrcv,
+    MSGSND = msgsnd, SEMGET = semget, SEMCTL = semctl, SEMOP = semop, SHMGET = shmget,
+    SHMCTL = shmctl, SOCKET = socket, SOCKETPAIR = socketpair, BIND = bind,
+    GETSOCKNAME = getsockname, RECVFROM = recvfrom, SETSOCKOPT = setsockopt,
+    GETSOCKOPT = getsockopt, SENDMSG = sendmsg, RECVMSG = recvmsg, KEYCTL = keyctl,
+    EXECVE = execve, MINCORE = mincore, SET_MEMPOLICY = set_mempolicy,
+    RT_TGSIGQUEUEINFO = rt_tgsigqueueinfo, PERF_EVENT_OPEN = perf_event_open,
+    ACCEPT4 = accept4, RECVMMSG = recvmmsg, WAIT4 = wait4,
+    NAME_TO_HANDLE_AT = name_to_handle_at, OPEN_BY_HANDLE_AT = open_by_handle_at,
+    SENDMMSG = sendmmsg, SCHED_SETATTR = sched_setattr, SECCOMP = seccomp, EXECVEAT = execveat,
+    PREADV2 = preadv2, CLONE3 = clone3, CLOSE_RANGE = close_range, FUTEX_WAITV = futex_waitv,
 }
 
-numbers! { EPERM = -1, EIO = -5, EINVAL = -22, ENOTTY = -25, EOVERFLOW = -75, FIRST_ERROR = -4095 }
+numbers! { EPERM = -1, EIO = -5, ENOTTY = -25, EOVERFLOW = -75, FIRST_ERROR = -4095 }
 
 numbers! {
     PROT_GROWSDOWN = 0x100_0000, MAP_GROWSDOWN = 0x100, MAP_DENYWRITE = 0x800, MAP_DROPPABLE = 8,
@@ -30,6 +39,7 @@ numbers! {
 }
 
 numbers! {
+    CLONE_FILES = 0x400,
     CLONE_PIDFD = 0x1000, CLONE_SETTLS = 0x8_0000, CLONE_CHILD_CLEARTID = 0x20_0000,
     CLONE_CHILD_SETTID = 0x100_0000, CLONE_CLEAR_SIGHAND = 0x1_0000_0000_u64,
 }
@@ -48,4 +58,8 @@ numbers! {
     FUTEX_CMP_REQUEUE_PI = 12, FUTEX_PRIVATE_FLAG = 0x80, FUTEX_WAITERS = 0x8000_0000_u64,
     FUTEX_OWNER_DIED = 0x4000_0000, EPOLL_CTL_ADD = 1, EPOLL_CTL_DEL = 2, EPOLL_CTL_MOD = 3,
     MSG_TRUNC = 0x20,
+}
+
+numbers! {
+    AF_UNIX = 1, AF_INET = 2, SOCK_STREAM = 1, SOCK_DGRAM = 2, TCGETS = 0x5401, PR_SET_NAME = 15,
 }

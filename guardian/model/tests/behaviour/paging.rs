@@ -157,7 +157,7 @@ fn starts_and_exits_leak_no_frame_and_no_heap() {
         let child = fork(system, thread);
         system.store(child, SCRATCH, &[secret(2)]).unwrap();
         [thread, child].into_iter().for_each(|it| system.kill(system.root(it)).unwrap());
-        system.reclaim_spares().unwrap();
+        system.reclaim_all().unwrap();
         (system.free_frames(), system.count(Counter::GuardianBytes), system.count(Counter::Tables))
     };
     let first = cycle(&mut system);

@@ -51,8 +51,8 @@ fn an_input_is_left_out_unless_it_fits_and_lies_in_one_open_page() {
 
 #[test]
 fn a_preview_has_at_most_eight_inputs() {
-    let vectors = [[B, 1]; 8];
-    let expected = [&[(A, 128)][..], &[(B, 1); 7]].concat();
+    let vectors: [_; 8] = std::array::from_fn(|index| [B + 8 * index as u64, 1]);
+    let expected = [&[(A, 128)][..], &vectors.map(|[at, _]| (at, 1))[..7]].concat();
     previews(WRITEV, &[1, A, 8], &[(A, vectors.as_flattened())], &expected);
 }
 
@@ -62,7 +62,6 @@ fn a_preview_shows_a_substitute_and_not_what_it_stands_for() {
     give_buffer(&mut system, thread, PREVIEW).unwrap();
     let calls: [(u64, _, &[u8]); _] = [
         (RT_SIGACTION, [SIGUSR1, A, 0, 8], [2u64, 0, 0, 5].as_bytes()),
-        (EPOLL_CTL, [4, EPOLL_CTL_ADD, 5, A], [BASE, 4 << 32 | 5].as_bytes()),
         (MSGRCV, [1, A, 3, 0], &[0; 3]),
         (MSGRCV, [1, A, 999, 0], &[0; 32]),
     ];

@@ -114,6 +114,7 @@ pub fn try_access(system: &mut System, thread: u64, address: u64, access: Access
     let outcome = system.access(core, address, access, 0);
     system.answer(thread, 0);
     match outcome {
+        Err(Trap::Guardian(Again, ..)) => try_access(system, thread, address, access),
         Err(Trap::Guardian(status @ (Unmapped | Forbidden | Busy | WrongPage), ..)) => Err(status),
         _ => Ok(()),
     }
@@ -143,4 +144,13 @@ pub fn need(system: &mut System, thread: u64, result: u64) -> Option<(Status, u6
         Trap::Guardian(status, detail, _) => Some((status, detail)),
         other => panic!("{other:?}"),
     }
+}
+
+/// Whether a secret lies in any frame but the firmware's, in the cache or behind it.
+pub fn holds_secrets(system: &mut System) -> bool {
+    let ram = &system.board().ram;
+    let frames = (1..ram.frames()).map(|number| RAM + number * PAGE);
+    let mut pages = frames.flat_map(|it| [ram.page(it), ram.uncached(it)]);
+    let has_secret = |bytes: &[u8; 8]| is_secret(u64::from_le_bytes(*bytes));
+    pages.any(|page| *page != [0; _] && page.as_chunks().0.iter().any(has_secret))
 }

@@ -46,18 +46,23 @@ fn mmap_puts_memory_where_the_process_allowed() {
 }
 
 #[test]
-fn the_kernel_may_choose_from_64_kib_to_the_gap_below_the_stack_and_above_it() {
-    let highest = STACK - PAGE - STACK_GAP - PAGE;
+fn the_kernel_may_choose_from_64_kib_to_128_mib_below_the_stack_and_above_it() {
+    let highest = STACK - (128 << 20) - PAGE;
     for (result, is_allowed) in [
         (LOWEST - PAGE, false),
         (LOWEST, true),
         (highest, true),
         (highest + PAGE, false),
+        (STACK - 2 * STACK_GAP, false),
         (STACK + PAGE, true),
         (USER_END - PAGE, true),
     ] {
-        let (mut system, thread) = calling(MMAP, &[0, PAGE, DATA, MAP_SHARED], &[]);
-        assert_eq!(system.finish(thread, result).is_ok(), is_allowed, "{result:#x}");
+        for is_child in [false, true] {
+            let (mut system, parent) = stranger();
+            let thread = if is_child { fork(&mut system, parent) } else { parent };
+            let found = told(&mut system, thread, MMAP, &[0, PAGE, DATA, MAP_SHARED], result);
+            assert_eq!(found.is_ok(), is_allowed, "{result:#x}");
+        }
     }
 }
 
@@ -104,8 +109,10 @@ fn mremap_resizes_in_place_only_over_free_pages() {
 #[test]
 fn mremap_moves_memory_where_the_process_allowed() {
     let two = |flags, to| [page(3), 2 * PAGE, 2 * PAGE, flags, to];
-    leaves(MREMAP, &two(MREMAP_MAYMOVE, 0), page(0), Ok("www...r."));
-    leaves(MREMAP, &two(MREMAP_MAYMOVE, 0), page(5), STOPPED);
+    let grow = [page(3), PAGE, 2 * PAGE, MREMAP_MAYMOVE];
+    leaves(MREMAP, &grow, page(0), Ok("www.w.r."));
+    leaves(MREMAP, &grow, page(5), STOPPED);
+    leaves(MREMAP, &two(MREMAP_MAYMOVE, 0), page(0), STOPPED);
     leaves(MREMAP, &two(KEEP_OLD, 0), page(0), Ok("wwwww.r."));
     leaves(MREMAP, &two(KEEP_OLD, 0), page(3), STOPPED);
     leaves(MREMAP, &two(MOVE_TO, page(5)), page(5), Ok("..w..ww."));
@@ -118,14 +125,16 @@ fn mremap_moves_memory_where_the_process_allowed() {
 
 #[test]
 fn neighbours_that_are_alike_become_one_region() {
-    let (mut system, thread) = stranger();
-    let whole = [page(0), 3 * PAGE, 3 * PAGE];
-    let is_one = |system: &mut System| attempt(system, thread, MREMAP, &whole) != Answered(EFAULT);
-    [0, 2, 1].iter().for_each(|&it| mmap(&mut system, thread, page(it), 1, DATA, ANONYMOUS));
-    assert!(is_one(&mut system));
-    for (protection, expected) in [(PROT_READ, false), (DATA, true), (DATA, true)] {
-        system.syscall(thread, MPROTECT, &[page(1), PAGE, protection]).unwrap();
-        assert_eq!(is_one(&mut system), expected);
+    for (protections, is_one) in
+        [(&[][..], true), (&[PROT_READ], false), (&[PROT_READ, DATA, DATA], true)]
+    {
+        let (mut system, thread) = stranger();
+        [0, 2, 1].iter().for_each(|&it| mmap(&mut system, thread, page(it), 1, DATA, ANONYMOUS));
+        for &protection in protections {
+            system.syscall(thread, MPROTECT, &[page(1), PAGE, protection]).unwrap();
+        }
+        let grown = told(&mut system, thread, MREMAP, &[page(0), 3 * PAGE, 4 * PAGE], page(0));
+        assert_eq!(grown.is_ok(), is_one, "{protections:?}");
     }
 }
 
@@ -252,7 +261,8 @@ fn the_gap_moves_down_as_the_stack_grows() {
     let lowest = STACK - 9 * PAGE;
     for (below, is_allowed) in [(PAGE, true), (0, false)] {
         let (mut system, thread) = holding(&[(lowest + 8, &[5]), (lowest + PAGE, &[6])]);
-        let result = told(&mut system, thread, MMAP, &[0, 1, 0, 1], lowest - STACK_GAP - below);
+        let hint = lowest - STACK_GAP - below;
+        let result = told(&mut system, thread, MMAP, &[hint, 1, 0, 1], hint);
         assert_eq!(result.is_ok(), is_allowed);
     }
 }
@@ -265,4 +275,20 @@ fn a_stack_grows_right_down_to_a_guard_page() {
     system.store(thread, lowest, &[5]).unwrap();
     let request = [lowest, PAGE, DATA, MAP_SHARED | MAP_FIXED_NOREPLACE];
     assert_eq!(told(&mut system, thread, MMAP, &request, lowest), Err(BadResult));
+}
+
+#[test]
+fn an_mremap_that_linux_must_fail_does_not_succeed() {
+    leaves(MREMAP, &[page(4), 3 * PAGE, 4 * PAGE, 0], page(4), STOPPED);
+    leaves(MREMAP, &[page(2), 0, PAGE, MREMAP_MAYMOVE], page(0), STOPPED);
+    leaves(MREMAP, &[page(4), 2 * PAGE, 2 * PAGE, MOVE_TO, page(0)], page(0), STOPPED);
+}
+
+#[test]
+fn advice_for_anonymous_memory_holds_up_to_the_first_region_of_another_kind() {
+    let (mut system, parent, _) = victim();
+    mmap(&mut system, parent, SCRATCH + PAGE, 1, DATA, MAP_PRIVATE);
+    assert_eq!(system.syscall(parent, MADVISE, &[SCRATCH, 2 * PAGE, MADV_WIPEONFORK]), Ok(EINVAL));
+    let child = fork(&mut system, parent);
+    assert_eq!(system.load(child, SCRATCH), Ok(0));
 }

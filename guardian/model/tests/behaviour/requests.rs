@@ -92,22 +92,22 @@ fn mprotect_makes_code_only_of_private_memory() {
 }
 
 #[test]
-fn mremap_takes_part_of_one_region() {
+fn mremap_is_refused_where_linux_would_not_have_changed_anything() {
     let requests: &[(&[u64], _)] = &[
         (&[ARENA, 2 * PAGE, 9 * PAGE, 0], None),
         (&[ARENA, PAGE, 0, 0], Some(EINVAL)),
-        (&[ARENA, PAGE, USER_END + 1, 0], Some(EINVAL)),
-        (&[ARENA, USER_END, PAGE, 0], Some(EFAULT)),
+        (&[ARENA, PAGE, USER_END + 1, 0], None),
+        (&[ARENA, USER_END, PAGE, 0], Some(EINVAL)),
         (&[ARENA, PAGE, PAGE, MOVE_TO | MREMAP_DONTUNMAP, HOLE], None),
         (&[ARENA, PAGE, PAGE, MOVE_TO, HOLE], None),
         (&[ARENA, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_DONTUNMAP, HOLE], None),
         (&[ARENA, PAGE, PAGE, MREMAP_FIXED, HOLE], Some(EINVAL)),
         (&[ARENA, PAGE, PAGE, MREMAP_MAYMOVE | 8], Some(EINVAL)),
-        (&[ARENA, 3 * PAGE, 3 * PAGE, 0], Some(EFAULT)),
+        (&[ARENA, 3 * PAGE, 3 * PAGE, 0], None),
         (&[ARENA, 3 * PAGE, 2 * PAGE, 0], None),
         (&[HOLE, PAGE, PAGE, 0], Some(EFAULT)),
-        (&[STACK - 2 * PAGE, PAGE, PAGE, 0], Some(EFAULT)),
-        (&[ARENA, 0, PAGE, MREMAP_MAYMOVE], Some(EINVAL)),
+        (&[STACK - 2 * PAGE, PAGE, PAGE, 0], None),
+        (&[ARENA, 0, PAGE, MREMAP_MAYMOVE], None),
         (&[SHARED, 0, PAGE, MREMAP_MAYMOVE], None),
     ];
     assert_requests(MREMAP, requests);
@@ -117,7 +117,7 @@ fn mremap_takes_part_of_one_region() {
 fn madvise_refuses_advice_that_leaves_contents_to_the_kernel() {
     let requests: &[(&[u64], _)] = &[
         (&[ARENA, 2 * PAGE, MADV_WIPEONFORK], None),
-        (&[ARENA, 3 * PAGE, MADV_WIPEONFORK], Some(EINVAL)),
+        (&[FILE, PAGE, MADV_WIPEONFORK], Some(EINVAL)),
         (&[SHARED, PAGE, MADV_FREE], Some(EINVAL)),
         (&[FILE, PAGE, MADV_DONTNEED], None),
         (&[ARENA, PAGE, MADV_MERGEABLE], Some(EINVAL)),

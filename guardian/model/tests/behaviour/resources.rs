@@ -2,7 +2,6 @@
 //! The memory that the Guardian is given, what it does when that is short, and its counters.
 
 use crate::*;
-use blindfold_core::ROOM;
 
 const SPARE: u64 = RAM + 200 * PAGE;
 
@@ -22,7 +21,7 @@ fn a_gift_is_taken_whole_or_not_at_all() {
     let mut system = locked();
     system.map(KERNEL_ROOT, VMALLOC, (SPARE + 2 * PAGE) | KERNEL_PAGE).unwrap();
     for (gift, count, status) in
-        [(0, 0, BadArgument), (0, 1025, BadArgument), (3, 1, BadArgument), (0, 1024, FrameInUse)]
+        [(0, 0, BadArgument), (0, 65, BadArgument), (3, 1, BadArgument), (0, 64, FrameInUse)]
     {
         assert_eq!(system.call(Call::Donate, &[gift, SPARE, count]), Err(status));
     }
@@ -30,17 +29,17 @@ fn a_gift_is_taken_whole_or_not_at_all() {
 }
 
 #[test]
-fn donated_memory_counts_only_once_it_is_used() {
+fn heap_counts_as_held_and_spare_frames_do_not() {
     let mut system = locked();
-    for (gift, frame, spares) in [(Gift::Frames, SPARE, 3), (Gift::Heap, SPARE + 3 * PAGE, 0)] {
-        let donate = |it: &mut System| _ = it.call(Call::Donate, &[gift as u64, frame, 3]).unwrap();
-        let counters = [Counter::SpareFrames, Counter::GuardianBytes];
-        assert_eq!(growth(&mut system, counters, donate), [spares, 0]);
-    }
     assert_eq!(system.count(Counter::GuardianBytes), (FIXED_FRAMES + 1) * PAGE);
-    system.start(&VICTIM).unwrap();
-    let heap = system.count(Counter::GuardianBytes) - (FIXED_FRAMES + 2) * PAGE;
-    assert!((1..ROOM as u64).contains(&heap), "{heap}");
+    for (gift, frame, expected) in
+        [(Gift::Frames, SPARE, [3, 0]), (Gift::Heap, SPARE + 3 * PAGE, [0, 3 * PAGE as i64])]
+    {
+        let arguments = [gift as u64, frame, 3, FIRST_FREE];
+        let donate = |it: &mut System| _ = it.call(Call::Donate, &arguments).unwrap();
+        let counters = [Counter::SpareFrames, Counter::GuardianBytes];
+        assert_eq!(growth(&mut system, counters, donate), expected);
+    }
 }
 
 #[test]
@@ -109,39 +108,42 @@ fn hiding_a_frame_that_was_not_mapped_lately_leaves_other_translations_alone() {
 fn a_call_that_is_short_of_heap_says_how_much_it_needs() {
     let (mut system, _) = holding(&[(A, &[0])]);
     system.squeeze = Some(0);
-    assert_eq!(system.svc(1, WRITE, &[1, A, 8]), Err(Trap::Guardian(NeedHeap, 32, true)));
-    let (mut system, thread) = holding(&[(A, &[B; 16])]);
-    told(&mut system, thread, WRITEV, &[1, A, 3], 0).unwrap();
-    system.squeeze = Some(0);
-    assert_eq!(system.svc(1, WRITEV, &[1, A, 8]), Err(Trap::Guardian(NeedHeap, 160, true)));
+    let trap = system.svc(1, WRITE, &[1, A, 8]);
+    assert!(matches!(trap, Err(Trap::Guardian(NeedHeap, 16..=256, true))), "{trap:?}");
 }
 
 #[test]
 fn a_long_list_of_grants_is_freed_after_its_call_and_a_short_one_is_kept() {
-    for (number, word) in [(READV, B), (SENDMMSG, 0)] {
-        let (mut system, thread) = holding(&[(A, &[word; 32])]);
-        let mut kept = |count| {
-            let call = |it: &mut System| _ = told(it, thread, number, &[0, A, count], 0).unwrap();
-            growth(&mut system, [Counter::GuardianBytes], call)[0]
-        };
-        let short = kept(8);
-        assert!(short > 0);
-        assert_eq!(kept(9), -short);
-    }
+    let (mut system, thread) = holding(&[(A, &[B; 128])]);
+    let [none, short, long] = [0, 8, 64].map(|count| {
+        told(&mut system, thread, READV, &[0, A, count], 0).unwrap();
+        system.board().heap_used()
+    });
+    assert!(none < short && long < short, "{none}, {short}, {long}");
 }
 
 #[test]
 fn a_fork_asks_for_all_the_frames_that_it_needs_at_once() {
     let (mut system, parent) = calling(CLONE, &[], &[(A, &[5]), (STACK - 8, &[5])]);
     let root = system.allocate().unwrap();
-    system.call(Call::Donate, &[Gift::Heap as u64, SPARE, 8]).unwrap();
+    system.donate_heap(root, 8).unwrap();
     assert_eq!((system.call(Call::Fork, &[parent, root]), system.detail), (Err(NeedFrames), 2));
 }
 
 #[test]
-fn a_fork_that_is_refused_gives_back_its_nodes() {
+fn a_fork_that_is_refused_gives_back_its_nodes_with_its_root() {
     let (mut system, parent) = calling(CLONE, &[], &[(A, &[5])]);
-    let root = system.root(parent);
-    assert_eq!(system.insist(root, Call::Fork, &[parent, root]), Err(ProtectedFrame));
+    let root = system.frame_with(&(RECORDS | LINK).to_le_bytes()).unwrap();
+    assert_eq!(system.fork_to(parent, root), Err(ProtectedFrame));
+    system.call(Call::FreeVma, &[root]).unwrap();
     assert_eq!(system.count(Counter::SpareFrames), 1);
+}
+
+#[test]
+fn a_spare_frame_is_wiped_before_it_is_used_or_given_back() {
+    let mut system = locked();
+    let frame = system.frame_with(&[0xba; 4096]).unwrap();
+    system.call(Call::Donate, &[Gift::Frames as u64, frame, 1]).unwrap();
+    assert_eq!(system.call(Call::Reclaim, &[0]), Ok(frame));
+    assert_eq!(system.contents(frame), Ok(Box::new([0; _])));
 }

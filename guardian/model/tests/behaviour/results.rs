@@ -7,6 +7,8 @@ use zerocopy::IntoBytes;
 const ONES: u64 = u64::MAX;
 /// A `struct msghdr` at `A`, with 20 bytes for a name, 24 for control data, and 5 + 7 for data.
 const MESSAGE: Memory = &[(A, &[B, 20, A + 128, 2, C, 24, 0]), (A + 128, &[D, 5, D + 8, 7])];
+/// The same, with no control data.
+const BARE_MESSAGE: Memory = &[(A, &[B, 20, A + 128, 2, 0, 0, 0]), MESSAGE[1]];
 /// Two `struct mmsghdr`s at `A`, for 8 bytes at `C` and 16 at `D`.
 const MESSAGES: Memory = &[
     (A, &[0, 0, B, 1, 0, 0, 0, 0, 0, 0, B + 16, 1, 0, 0, 0, 0]),
@@ -44,7 +46,7 @@ fn a_count_is_no_greater_than_what_was_asked_for() {
     greatest_result(WRITEV, &[1, A + 128, 2], MESSAGE, 12);
     greatest_result(READV, &[1, A + 128, 2], MESSAGE, 12);
     greatest_result(SENDMSG, &[3, A, 1], MESSAGE, 12);
-    greatest_result(RECVMSG, &[3, A], MESSAGE, 12);
+    greatest_result(RECVMSG, &[3, A], BARE_MESSAGE, 12);
 }
 
 #[test]
@@ -56,8 +58,8 @@ fn a_call_whose_buffers_cannot_be_found_moves_nothing() {
 }
 
 #[test]
-fn a_result_that_only_reports_a_size_has_no_limit() {
-    let (mut system, thread) = holding(MESSAGE);
+fn a_result_that_only_reports_a_size_may_exceed_the_buffer() {
+    let (mut system, thread) = holding(BARE_MESSAGE);
     for (number, arguments) in [
         (GETXATTR, [0, 0, C, 0]),
         (LISTXATTR, [0, ARENA, 0, 0]),
@@ -136,18 +138,19 @@ fn a_count_is_shared_out_over_the_buffers_in_order() {
 }
 
 #[test]
-fn only_counted_buffers_are_filled_with_zeros() {
+fn a_message_keeps_nothing_old_in_its_name_its_type_or_what_is_counted() {
     let (mut system, thread) = holding(MESSAGE);
     [B, D].into_iter().for_each(|at| system.store(thread, at, &[ONES; 2]).unwrap());
     system.begin(thread, RECVMSG, &[3, A, 0]);
+    put(&mut system, thread, A + 40, 8, 0).unwrap();
     put(&mut system, thread, B + 8, 8, 5).unwrap();
     assert_eq!(system.finish(thread, 6), Ok(6));
-    assert_eq!(words(&mut system, thread, B), [ONES, 5]);
+    assert_eq!(words(&mut system, thread, B), [0, 5]);
     assert_eq!(words(&mut system, thread, D), [ONES << 40, ONES << 8]);
 
     system.store(thread, B, &[ONES; 3]).unwrap();
     assert_eq!(told(&mut system, thread, MSGRCV, &[1, B, 16], 8), Ok(8));
-    assert_eq!(words(&mut system, thread, B), [ONES, 0, ONES]);
+    assert_eq!(words(&mut system, thread, B), [0, 0, ONES]);
 }
 
 #[test]
@@ -208,12 +211,12 @@ fn a_length_that_the_kernel_writes_back_is_no_greater_than_the_buffer() {
         (IOCTL, [3, SIOCGIFCONF, A, 0], &[(A, &[80, B])], A, 4, 80),
         (IOCTL, [3, SIOCGIFCONF, A, 0], &[(A, &[80, 0])], A, 4, i32::MAX as u64),
         (SENDMMSG, [3, A, 2, 1], MESSAGES, A + 56, 4, 8),
-        (RECVMMSG, [3, A, 2, 0], MESSAGES, A + 120, 4, 16),
+        (RECVMMSG, [3, A + 64, 1, 0], MESSAGES, A + 120, 4, 16),
         (RECVMMSG, [3, A, 2, MSG_TRUNC], MESSAGES, A + 56, 4, i32::MAX as u64),
     ] {
         let (mut system, thread) = calling(number, &arguments, memory);
         assert_field(&mut system, thread, field, size, most);
-        system.finish(thread, EIO).unwrap();
+        system.finish(thread, if matches!(number, SENDMMSG | RECVMMSG) { 1 } else { EIO }).unwrap();
         assert_eq!(system.load(thread, field), Ok(most), "{number}");
     }
 }
@@ -222,7 +225,7 @@ fn a_length_that_the_kernel_writes_back_is_no_greater_than_the_buffer() {
 fn the_length_of_an_address_is_cut_to_its_buffer() {
     for (number, arguments) in [(RECVMSG, [3, A, 0]), (GETSOCKNAME, [3, B, A + 8])] {
         for (written, found) in [(16, 16), (110, 20)] {
-            let (mut system, thread) = calling(number, &arguments, MESSAGE);
+            let (mut system, thread) = calling(number, &arguments, BARE_MESSAGE);
             assert_eq!(put(&mut system, thread, A + 8, 1, 0xff), Err(NotGranted));
             assert_eq!(put(&mut system, thread, A + 8, 8, 0), Err(NotGranted));
             put(&mut system, thread, A + 8, 4, written).unwrap();

@@ -76,3 +76,34 @@ fn shmdt_takes_away_all_of_one_attachment_and_nothing_else() {
         assert_eq!(chart(&mut system, thread, ARENA, 8), expected);
     }
 }
+
+/// The kernel tells the process that the unknown segment has this size.
+fn describe(system: &mut System, thread: u64, size: u64) -> Result<u64> {
+    const IPC_STAT: u64 = 2;
+    const SHM_SEGSZ: u64 = 48;
+    system.begin(thread, SHMCTL, &[UNKNOWN, IPC_STAT, A]);
+    put(system, thread, A + SHM_SEGSZ, 8, size)?;
+    system.finish(thread, 0)
+}
+
+#[test]
+fn a_segment_is_not_said_to_be_larger_than_its_attachment() {
+    for (size, expected) in [(2 * PAGE, Ok(0)), (2 * PAGE + 1, Err(BadResult))] {
+        let (mut system, thread) = with_segment();
+        attach(&mut system, thread, [UNKNOWN, 0, 0], page(2), 2).unwrap();
+        assert_eq!(describe(&mut system, thread, size), expected);
+    }
+}
+
+#[test]
+fn a_segment_is_attached_at_least_as_large_as_it_was_said_to_be() {
+    for (at, expected) in [(0, Ok("www.r...")), (2, Err(BadResult))] {
+        let (mut system, thread) = with_segment();
+        describe(&mut system, thread, 2 * PAGE + 1).unwrap();
+        let found = attach(&mut system, thread, [UNKNOWN, 0, 0], page(at), 1);
+        assert_eq!(
+            found.map(|()| chart(&mut system, thread, ARENA, 8)),
+            expected.map(String::from)
+        );
+    }
+}

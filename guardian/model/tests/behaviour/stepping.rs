@@ -109,15 +109,10 @@ fn a_fault_that_the_guardian_serves_earns_nothing_for_the_next() {
 }
 
 #[test]
-fn waiting_for_the_guardian_earns_nothing() {
-    for (core, expected) in [(1, 11), (2, 40)] {
-        let (mut system, thread, _) = having_read(&LIMITED, &[]);
-        let survives = |_: &u32| {
-            system.keep_waiting(core, SECOND);
-            system.run_on(1, thread).is_ok()
-        };
-        assert_eq!((0..40).take_while(survives).count(), expected);
-    }
+fn waiting_for_the_guardians_locks_earns_nothing() {
+    let (mut system, thread, _) = having_read(&LIMITED, &[]);
+    system.board().lock_delay = SECOND;
+    assert_eq!(survived(&mut system, thread, 0, 0), 11);
 }
 
 #[test]
