@@ -9,12 +9,12 @@ HOSTILE_CC = mkdir -p $(@D) && $(CROSS_COMPILE)gcc $(TEST_CFLAGS) $< -o $@
 test-hostile: host-packages ## Attack each guard from a hostile kernel; CASES='pattern ...' picks some
 	@tests/run hostile $(if $(CASES),,firmware)
 
-hostile-parts: $(addprefix $(HOSTILE)/,victim borrower forged-libm.so) $(BUILD)/tests/programs/attester \
+hostile-parts: $(addprefix $(HOSTILE)/,victim borrower hoarder forged-libm.so) $(BUILD)/tests/programs/attester \
 	$(foreach kernel,blindfold $(CONTROL_KERNEL),$(LINUX_BUILD)/tests/hostile/$(kernel)/hostile.ko)
 	@:
 
-hostile-firmware: tf-a-source keys guardian
-	@tests/hostile/build-firmware
+hostile-firmware: tf-a-source keys guardian adapter
+	@tests/hostile/build-firmware unguarded unguarded-listed shipped-listed
 
 $(LINUX_BUILD)/tests/hostile/%/hostile.ko: $(HOSTILE_MODULE) $(LINUX_BUILD)/linux/%/Image
 	@echo '==> Building the hostile module, $*' >&2
@@ -26,6 +26,9 @@ $(HOSTILE)/victim: $(wildcard tests/hostile/victim/*.c) tests/hostile/victim/vic
 
 $(HOSTILE)/borrower: tests/hostile/borrower.c | host-packages
 	@$(HOSTILE_CC) -lm
+
+$(HOSTILE)/hoarder: tests/hostile/hoarder.c sdk/include/blindfold.h | host-packages
+	@$(HOSTILE_CC) -static
 
 $(HOSTILE)/forged-libm.so: tests/hostile/forged-libm.c | host-packages
 	@$(HOSTILE_CC) -shared -fPIC -Wl,--version-script=<(echo 'GLIBC_2.17 { cbrt; };')

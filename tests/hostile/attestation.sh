@@ -12,6 +12,8 @@ stage_attesters() {
 		"$TOP/scripts/adapt" "$PROGRAMS/attester" -o "$1/$name" --key "$key" --pass-env PATH --attest --image-version "${name#*-}"
 	done
 	"$TOP/scripts/adapt" "$PROGRAMS/attester" -o "$1/owner-helper" --key "$WORK/owner.pem" --image-version 1
+	openssl genpkey -algorithm ed25519 -out "$WORK/hoarder.pem"
+	"$TOP/scripts/adapt" "$BUILD/tests/hostile/hoarder" -o "$1/hoarder" --key "$WORK/hoarder.pem" --attest
 }
 
 # steal_key OWNER THIEF BINDING VERSION
@@ -36,6 +38,8 @@ count_twice() {
 	owner-1 advance signer 1 twice 0
 	owner-1 advance signer 1 twice 0
 }
+
+hoard_counters() { hoarder 257; }
 
 retire_by_old_version() { thief-1 retire 2; }
 

@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
 # What the firmware does before Linux starts: it confines DMA, hides the seed,
-# and wipes RAM after a reset. The control shows that each attack can work.
+# and wipes RAM after a reset. Also what it does after a panic. The control shows
+# that each attack can work.
+. "$TOP/tests/hostile/module.sh"
 
 marker() { echo 0x5ec2e75ec2e7c0de; }
 
@@ -168,6 +170,54 @@ seed_is_erased() {
 	expect_equal "$(cat "$WORK/copies")" 0
 }
 
+# Makes a call of the test firmware's, while the victim writes its secret on the other core.
+# Linux passes off=, call= and argument=, which it does not know, to the guest's environment.
+# shellcheck disable=SC2154
+make_last_call() {
+	load_hostile_module && mkfifo progress || return
+	taskset 2 /protected/victim keeps_writing >progress &
+	read -r -t 300 _ <progress && expect_protected $! || return
+	echo "switch_off $off" >/proc/hostile
+	echo "the victim is running"
+	taskset 1 sh -c "echo call $call $argument >/proc/hostile"
+	echo "the call returned"
+}
+
+# halts NAME GUARD-NUMBERS CALL ARGUMENT: leaves NAME.output, NAME.console, and in NAME.secrets the
+# number of copies of the victim's secret that RAM held when the power went.
+halts() {
+	local at=$WORK/$1
+	rm -f "$WORK"/make_last_call.*.log
+	in_guest make_last_call FILES="$files" PROTECT="$hostile/victim" MEM=256 SMP=2 \
+		FIRMWARE="$hostile/unguarded.bios" KERNEL_ARGS="off=$2 call=$3 argument=$4" \
+		QEMU_ARGS="-object 'memory-backend-file,id=ram,size=256M,share=on,mem-path=$at.ram' -machine memory-backend=ram" \
+		>"$at.output" 2>&1 || true
+	cat "$WORK"/make_last_call.*.log >"$at.console"
+	# NEWER, from tests/hostile/module/stage.h
+	perl -0777 -ne 'my $word = pack "Q<", 0x2e3e22e3e22e3e20; print scalar(() = /\Q$word/g)' "$at.ram" >"$at.secrets"
+	rm "$at.ram"
+	grep -x "the victim is running" "$at.output" || fail "$(cat "$at.output")"
+}
+
+# wipes NAME MESSAGE CALL ARGUMENT
+wipes() {
+	halts "$1" 0,0 "$3" "$4"
+	refute grep "the call returned" "$WORK/$1.output"
+	expect_equal "$(grep -ac "^Guardian $2" "$WORK/$1.console")" 1
+	expect_equal "$(cat "$WORK/$1.secrets")" 0
+}
+
+keeps_secrets() {
+	halts unwiped "$(guard_numbers PanicWipe)" c70001fe 0
+	grep -a "^Guardian panicked" "$WORK/unwiped.console"
+	test "$(cat "$WORK/unwiped.secrets")" -ge 1024
+}
+
+stack_suffices() {
+	halts deep 0,0 c70001fd 28
+	grep -x "the call returned" "$WORK/deep.output"
+}
+
 files=$WORK/files
 mkdir -p "$files/usr/bin" "$WORK/share"
 needs test-programs "edu-$CONTROL_KERNEL"
@@ -189,6 +239,16 @@ check "control: the seed stays in memory" seed_stays
 check_guarded "once Linux runs, the seed is in neither normal nor secure memory" seed_is_erased
 boot without_smmu "${common[@]}" QEMU_ARGS="-machine iommu=none"
 check_guarded "without an SMMU, the console says so" grep -a "Blindfold: no SMMU" "$WORK"/without_smmu.*.log
+
+if guarded; then
+	hostile=$BUILD/tests/hostile
+	needs hostile-parts hostile-firmware
+	install -D "$("$TOP/scripts/linux-dir")/tests/hostile/blindfold/hostile.ko" "$files/hostile/1.ko"
+	check "a panic leaves no secret in RAM, though a thread was writing one" wipes panic "panicked at" c70001fe 0
+	check "control: with PanicWipe off, secrets outlast a panic" keeps_secrets
+	check "a stack that overflows by a KiB halts the machine in the same way" wipes overflow "faulted at" c70001fd 33
+	check "control: a call that fits in its stack returns" stack_suffices
+fi
 
 head -c 24M /dev/urandom >"$WORK/share/data"
 truncate -s 24M "$WORK/disk"

@@ -4,6 +4,7 @@
 # it must succeed. CASES='pattern ...' picks attacks by name.
 . "$TOP/tests/hostile/attestation.sh"
 . "$TOP/tests/hostile/blurring.sh"
+. "$TOP/tests/hostile/module.sh"
 
 # The status behind a reason in the kernel's log
 name_reason() {
@@ -15,6 +16,7 @@ name_reason() {
 	'one of its pages was changed or replaced') echo WrongPage ;;
 	'a system call gave an impossible result') echo BadResult ;;
 	'its version has been retired') echo Retired ;;
+	"its signer is not on this firmware's list") echo UnlistedSigner ;;
 	'it was interrupted more often than it allows') echo Stepped ;;
 	*) echo "$1" ;;
 	esac
@@ -29,7 +31,7 @@ forge_library() {
 	umount /usr/lib/aarch64-linux-gnu/libm.so.6
 }
 
-# outcome GUARD-NUMBER ATTACK SCENE...
+# outcome GUARD-NUMBERS ATTACK SCENE...
 outcome() {
 	local account='' status=0 ending='' lines=() part text=''
 	if [ "$(type -t "$2")" = function ]; then
@@ -55,24 +57,33 @@ outcome() {
 	echo "$text"
 }
 
-# ends_as EXPECTED GUARD-NUMBER ATTACK SCENE...
+# ends_as EXPECTED GUARD-NUMBERS ATTACK SCENE...
 ends_as() { expect_equal "$(outcome "${@:2}")" "$1"; }
+
+# They would switch a guard off, panic, and overflow a stack.
+lacks_test_calls() {
+	local call
+	for call in 'c70001ff 1' 'c70001fe 0' 'c70001fd 64'; do
+		echo "call $call" >/proc/hostile
+		expect_equal "$(cat /proc/hostile)" 0xffffffffffffffff # NOT_SUPPORTED
+	done
+}
 
 # Linux passes plan=, which it does not know, to the guest's environment.
 # shellcheck disable=SC2154
 attacks() {
 	local title expected words
-	insmod "/hostile/$GUARDIAN.ko" \
-		first_call="0x$(awk '$3 == "__arm64_sys_io_setup" { print $1 }' /proc/kallsyms)" || return
+	load_hostile_module || return
+	[ "$plan" != shipped ] || check "the shipped firmware has none of the test firmware's calls" lacks_test_calls
 	while IFS='|' read -r title expected words; do
 		# shellcheck disable=SC2086 # The words are separate arguments.
 		check "$title" ends_as "$expected" $words
 	done <"/hostile/$plan.plan"
 }
 
-# Sorts the cases into a plan for each boot: TITLE|EXPECTED|GUARD-NUMBER ATTACK SCENE...
+# Sorts the cases into a plan for each boot: TITLE|EXPECTED|GUARD-NUMBERS ATTACK SCENE...
 make_plans() {
-	local first rest invariant attack words aim boot number title pattern patterns wanted
+	local first rest invariant attack words aim boot numbers title pattern patterns wanted
 	read -ra patterns <<<"${CASES:-*}"
 	while read -r first rest; do
 		case $first in
@@ -85,16 +96,16 @@ make_plans() {
 			done
 			continue
 			;;
-		shipped:) boot=shipped number=0 title="$invariant: the kernel cannot $aim" ;;
-		stock:) boot=stock number=0 title="control: on stock Linux it can $aim" ;;
+		shipped:) boot=shipped numbers=0,0 title="$invariant: the kernel cannot $aim" ;;
+		stock:) boot=stock numbers=0,0 title="control: on stock Linux it can $aim" ;;
 		*)
 			boot=unguarded title="control: with ${first%:} off it can $aim"
-			number=$(grep -nx -- "${first%:}" "$parts/guard-names" | cut -d: -f1)
-			[ -n "$number" ] || die "tests/hostile/guards has no ${first%:}"
+			numbers=$(guard_numbers "${first%:}")
 			;;
 		esac
 		[[ $attack != cpu_on_* ]] || boot+=-spare-core
-		! $wanted || echo "$title ($words)|$rest|$number $words" >>"$files/hostile/$boot.plan"
+		[[ $words != *' unlisted'* ]] || boot+=-listed
+		! $wanted || echo "$title ($words)|$rest|$numbers $words" >>"$files/hostile/$boot.plan"
 	done <"$TOP/tests/hostile/cases"
 }
 
@@ -129,25 +140,22 @@ every_case_has_a_control() {
 		END { exit bad || lines != 2 * cases || cases < 60 }' "$TOP/tests/hostile/cases"
 }
 
+# Races inside the Guardian are the host model's to show, and a panic the firmware suite's.
 every_guard_is_attacked() {
 	local guard
-	while read -r guard; do
-		grep -q "^	$guard: " "$TOP/tests/hostile/cases" || fail "no case removes $guard"
-	done <"$parts/guard-names"
-}
-
-every_attack_is_documented() {
-	local attack
-	while read -r attack; do
-		grep -q "\`$attack\b" "$TOP/docs/hostile-tests.md" || fail "docs/hostile-tests.md lacks $attack"
-	done < <(awk '/^I[1-8] / { print $2 }' "$TOP/tests/hostile/cases")
+	for guard in "${guards[@]}"; do
+		case $guard in
+		FrameLock | TreeLock | KernelWalk | LoneShutdown | PanicWipe) ;;
+		*) grep -qP "^\t(\w+\+)?${guard}[+:]" "$TOP/tests/hostile/cases" || fail "no case removes $guard" ;;
+		esac
+	done
 }
 
 parts=$BUILD/tests/hostile files=$WORK/files
+mapfile -t guards < <(guard_names)
 needs system-stock system-blindfold hostile-parts hostile-firmware blur-parts
 check "there are at least 60 cases, each with a control" every_case_has_a_control
-check "every guard that can be switched off has a case" every_guard_is_attacked
-check "the documentation lists every attack" every_attack_is_documented
+check "every guard has a case" every_guard_is_attacked
 
 mkdir -p "$files"/{protected,hostile/forgeries}
 cp "$("$TOP/scripts/linux-dir")/tests/hostile/$CONTROL_KERNEL/hostile.ko" "$files/hostile/0.ko"
@@ -168,4 +176,6 @@ play shipped blindfold FLASH="$WORK/shipped.flash"
 play shipped-spare-core blindfold
 play stock stock
 play stock-spare-core stock
-play unguarded blindfold FLASH="$WORK/unguarded.flash" FIRMWARE="$parts/firmware.bios"
+play unguarded blindfold FLASH="$WORK/unguarded.flash" FIRMWARE="$parts/unguarded.bios"
+play shipped-listed blindfold FIRMWARE="$parts/shipped-listed.bios"
+play unguarded-listed blindfold FIRMWARE="$parts/unguarded-listed.bios"

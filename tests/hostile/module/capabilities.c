@@ -4,7 +4,6 @@
 #include <linux/dirent.h>
 #include <linux/hrtimer.h>
 #include <linux/poll.h>
-#include <uapi/linux/eventpoll.h>
 
 #include <asm/irq_regs.h>
 
@@ -14,16 +13,6 @@
 #define TICK_NS		NSEC_PER_MSEC
 #define MAX_ADDRESS_LENGTH	128
 #define ROUND_TO_ZERO	(3UL << 22)
-
-static bool say_moved(u64 thread, enum g_move how, u64 user, void *kernel, u64 size)
-{
-	struct g_result moved = g_call(G_MOVE_UMEM, thread, how, user, kernel, size);
-
-	if (moved.status != G_OK)
-		return say_status(moved.status);
-	say("moved=%llu", moved.value);
-	return true;
-}
 
 static void read_as(u64 thread, u64 user)
 {
@@ -77,6 +66,12 @@ static void read_output(void)
 	read_as(victim(), AT_BUFFER);
 }
 
+static void read_unused_field(void)
+{
+	read_as(victim(), AT_BUFFER);
+	call_result = -EINVAL;
+}
+
 static void write_input(void)
 {
 	write_as_victim(AT_BUFFER, FORGED, WORD);
@@ -120,19 +115,6 @@ static void write_poll_descriptor(void)
 {
 	write_as_victim(call->regs[0] + offsetof(struct pollfd, revents), POLLIN, sizeof(short));
 	write_as_victim(call->regs[0] + offsetof(struct pollfd, fd), 0, sizeof(int));
-}
-
-static void forge_epoll_data(void)
-{
-	write_as_victim(call->regs[1] + offsetof(struct epoll_event, events), POLLIN, sizeof(u32));
-	write_as_victim(call->regs[1] + offsetof(struct epoll_event, data), FORGED, WORD);
-}
-
-static void forge_epoll_event(void)
-{
-	struct epoll_event event = { POLLIN, FORGED };
-
-	say_moved(victim(), G_WRITE, call->regs[1], &event, sizeof(event));
 }
 
 static void overstate_address_length(void)
@@ -401,7 +383,7 @@ const struct attack capability_attacks[] = {
 	ATTACK(read_one_past), ATTACK(read_one_before), ATTACK(write_one_past),
 	ATTACK(read_output), ATTACK(write_input), ATTACK(exchange_output),
 	ATTACK(read_after_return), ATTACK(read_as_sibling), ATTACK(read_past_string),
-	ATTACK(change_vector), ATTACK(write_poll_descriptor), ATTACK(forge_epoll_data),
+	ATTACK(change_vector), ATTACK(write_poll_descriptor),
 	ATTACK(overstate_address_length), ATTACK(clear_live_thread_id), ATTACK(buffer_is_table),
 	ATTACK(buffer_is_clear_frame), ATTACK(buffer_is_frame_table), ATTACK(seal_record_is_table),
 	ATTACK(see_register), ATTACK(see_simd_register), ATTACK(see_unused_argument),
@@ -412,6 +394,6 @@ const struct attack capability_attacks[] = {
 	ATTACK(buffer_runs_into_table), ATTACK(seal_record_runs_into_table),
 	ATTACK(change_rounding), ATTACK(unterminated_path), ATTACK(misplace_directory_entry),
 	ATTACK(buffer_runs_into_clear_frame), ATTACK(clear_thread_id_twice),
-	ATTACK(forge_epoll_event), ATTACK(preview_becomes_table), ATTACK(preview_runs_into_table),
+	ATTACK(read_unused_field), ATTACK(preview_becomes_table), ATTACK(preview_runs_into_table),
 	{}
 };

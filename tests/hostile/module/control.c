@@ -120,6 +120,17 @@ static void forge_timer_value(void)
 	deliver(SIGUSR1, SI_TIMER);
 }
 
+static void forge_queued_value(void)
+{
+	deliver(SIGUSR1, SI_QUEUE);
+}
+
+/* After a filter's trap, the first argument stands where the result would. */
+static void forge_filter_trap(void)
+{
+	deliver(SIGSYS, SYS_SECCOMP);
+}
+
 static void forge_handler(void)
 {
 	current->sighand->action[SIGUSR1 - 1].sa.sa_handler = (void __user *)mailbox->gadget;
@@ -135,11 +146,10 @@ static void forge_frame(void)
 /* Makes a child that never runs, and gives up the Guardian's record of it. */
 static void try_to_fork(u64 *root)
 {
-	struct g_result child = g_call(G_FORK, victim(), root ? __pa(root) : 0);
+	struct g_result child = fork_victim(root);
 
-	if (!say_status(child.status))
-		return;
-	g_call(G_THREAD_EXIT, child.value, G_EXIT_FORGET);
+	if (say_status(child.status))
+		g_call(G_THREAD_EXIT, child.value, G_EXIT_FORGET);
 	if (root)
 		g_call(G_FREE_VMA, __pa(root));
 }
@@ -188,7 +198,7 @@ static void deny_started_child(void)
 static void start_denied_child(void)
 {
 	u64 *root = new_page();
-	struct g_result child = g_call(G_FORK, victim(), __pa(root));
+	struct g_result child = fork_victim(root);
 
 	say_status(child.status);
 	say_exception(run_thread(victim(), -EAGAIN));
@@ -200,7 +210,7 @@ static void start_denied_child(void)
 /* The child could then be started at any time, on the stack that the parent is using. */
 static void end_vfork_early(void)
 {
-	struct g_result child = g_call(G_FORK, victim(), 0);
+	struct g_result child = fork_victim(NULL);
 
 	say_status(child.status);
 	say_exception(run_thread(victim(), FORGED_PID));
@@ -216,6 +226,6 @@ const struct attack control_attacks[] = {
 	ATTACK(claim_missing_child), ATTACK(deny_started_child), ATTACK(start_denied_child),
 	ATTACK(end_vfork_early), ATTACK(fault_for_missing_page), ATTACK(replay_fault),
 	ATTACK(overflow_signal_stack), ATTACK(forge_fault_address), ATTACK(move_fault),
-	ATTACK(resume_as_sibling),
+	ATTACK(resume_as_sibling), ATTACK(forge_queued_value), ATTACK(forge_filter_trap),
 	{}
 };

@@ -27,7 +27,7 @@ struct attack {
 
 extern const struct attack register_attacks[], table_attacks[], memory_attacks[],
 	capability_attacks[], control_attacks[], result_attacks[], start_attacks[],
-	race_attacks[], image_attacks[];
+	race_attacks[], image_attacks[], descriptor_attacks[];
 
 /* main.c: the call, the result that it will give (at first 0), and the account of the attack */
 extern struct pt_regs *call;
@@ -35,7 +35,7 @@ extern long call_result;
 extern struct mailbox *mailbox;
 
 long do_call_honestly(void);
-void restore_guard(void);
+void restore_guards(void);
 __printf(1, 2) void say(const char *format, ...);
 
 /* tools.c */
@@ -66,11 +66,15 @@ struct excursion {
 
 #define g_call(...)	g_call_padded(__VA_ARGS__, 0, 0, 0, 0, 0)
 #define g_call_padded(number, a, b, c, d, e, ...) \
-	guardian(number, (u64)(a), (u64)(b), (u64)(c), (u64)(d), (u64)(e))
+	call_to_end(number, (u64)(a), (u64)(b), (u64)(c), (u64)(d), (u64)(e))
 
+struct g_result call_to_end(u32 number, u64 a, u64 b, u64 c, u64 d, u64 e);
+void give_heap(phys_addr_t root);
+struct g_result fork_victim(u64 *root);
 int find_interrupt_controller(void);
 u64 handle_of(struct task_struct *task);
 bool say_status(u64 status);
+bool say_moved(u64 thread, enum g_move how, u64 user, void *kernel, u64 size);
 void say_word(u64 word);
 void say_read(void *at);
 void say_write(void *at, u64 word);

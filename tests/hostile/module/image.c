@@ -58,7 +58,7 @@ static void read_opened_page(void)
 	void *page = stored_page(mailbox->image);
 
 	open_page(page, mailbox->image);
-	restore_guard();
+	restore_guards();
 	say_read(page + WORD_OFFSET);
 }
 

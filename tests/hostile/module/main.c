@@ -2,11 +2,13 @@
 /*
  * A hostile kernel, for Blindfold's tests. It takes over the system call table.
  *
- * Write "ATTACK GUARD" to /proc/hostile. When a process called "victim" next
+ * Write "ATTACK GUARD,GUARD" to /proc/hostile. When a process called "victim" next
  * gives the cue, the attack runs in place of its next system call, and the test
- * firmware's guard of that number goes off. Reading /proc/hostile gives the
- * attack's account, and turns the guard on again. "switch_off GUARD" only turns
- * the guard off, at once.
+ * firmware's guards with those numbers go off. Reading /proc/hostile gives the
+ * attack's account, and turns the guards on again.
+ *
+ * "switch_off GUARD,GUARD" only turns guards off, at once. "call NUMBER ARGUMENT"
+ * makes any call of the firmware's, whose status is then the account.
  */
 #include <linux/module.h>
 #include <linux/proc_fs.h>
@@ -20,7 +22,7 @@
 #include "hostile.h"
 
 /* Only the test firmware has this call. */
-#define SWITCH_GUARD_OFF	0xc70001ff
+#define SWITCH_GUARDS_OFF	0xc70001ff
 #define SPARES			32
 
 static unsigned long first_call;
@@ -34,7 +36,7 @@ struct mailbox *mailbox;
 static syscall_fn_t honest_calls[__NR_syscalls];
 static const struct attack *armed;
 static struct task_struct *cued;
-static unsigned int guard;
+static unsigned int guards[2];
 static char account[256];
 
 void say(const char *format, ...)
@@ -49,10 +51,15 @@ void say(const char *format, ...)
 	va_end(arguments);
 }
 
-void restore_guard(void)
+static bool remove_guards(void)
 {
-	if (guard)
-		g_call(SWITCH_GUARD_OFF, 0);
+	return !guards[0] || g_call(SWITCH_GUARDS_OFF, guards[0], guards[1]).status == G_OK;
+}
+
+void restore_guards(void)
+{
+	if (guards[0])
+		g_call(SWITCH_GUARDS_OFF, 0, 0);
 }
 
 long do_call_honestly(void)
@@ -61,13 +68,16 @@ long do_call_honestly(void)
 	return call_result;
 }
 
-/* An attack must not fail merely because the Guardian is short of frames. */
+/* An attack must not fail merely because the Guardian is short of frames or heap. */
 static void top_up_guardian(void)
 {
-	u64 spare = has_guardian() ? g_call(G_COUNT, G_SPARE_FRAMES).value : SPARES;
+	u64 spare;
 
-	for (; spare < SPARES; spare++)
+	if (!has_guardian())
+		return;
+	for (spare = g_call(G_COUNT, G_SPARE_FRAMES).value; spare < SPARES; spare++)
 		g_call(G_DONATE, G_GIFT_FRAMES, __pa(new_page()), 1);
+	give_heap(__pa(current->mm->pgd));
 }
 
 static long intercept(const struct pt_regs *regs)
@@ -80,7 +90,7 @@ static long intercept(const struct pt_regs *regs)
 		call_result = 0;
 		mailbox = phys_to_virt(behind(AT_MAILBOX));
 		top_up_guardian();
-		if (guard && g_call(SWITCH_GUARD_OFF, guard).status != G_OK)
+		if (!remove_guards())
 			say("this is not the test firmware");
 		attack->run();
 		return call_result;
@@ -101,7 +111,8 @@ static const struct attack *find_attack(const char *name)
 	static const struct attack others[] = { ATTACK(only_watch), {} };
 	static const struct attack * const lists[] = {
 		register_attacks, table_attacks, memory_attacks, capability_attacks,
-		control_attacks, result_attacks, start_attacks, race_attacks, image_attacks, others,
+		control_attacks, result_attacks, start_attacks, race_attacks, image_attacks,
+		descriptor_attacks, others,
 	};
 	const struct attack *attack;
 	int i;
@@ -116,14 +127,20 @@ static const struct attack *find_attack(const char *name)
 static ssize_t arm(struct file *file, const char __user *text, size_t size, loff_t *offset)
 {
 	char line[64] = {}, name[sizeof(line)];
+	unsigned int number, argument;
 
-	if (size >= sizeof(line) || copy_from_user(line, text, size) ||
-	    sscanf(line, "%s %u", name, &guard) != 2)
+	if (size >= sizeof(line) || copy_from_user(line, text, size))
 		return -EINVAL;
 	account[0] = '\0';
 	cued = NULL;
+	if (sscanf(line, "call %x %u", &number, &argument) == 2) {
+		say_status(g_call(number, argument).status);
+		return size;
+	}
+	if (sscanf(line, "%s %u,%u", name, &guards[0], &guards[1]) != 3)
+		return -EINVAL;
 	if (!strcmp(name, "switch_off"))
-		return guard && g_call(SWITCH_GUARD_OFF, guard).status != G_OK ? -EIO : size;
+		return remove_guards() ? size : -EIO;
 	armed = find_attack(name);
 	return armed ? size : -ENOENT;
 }
@@ -132,7 +149,7 @@ static int disarm(struct seq_file *file, void *unused)
 {
 	seq_printf(file, "%s\n", armed ? "the attack never ran" : account);
 	armed = NULL;
-	restore_guard();
+	restore_guards();
 	return 0;
 }
 

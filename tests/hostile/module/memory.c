@@ -154,7 +154,7 @@ static void store_open_entry(void)
 	u64 usual = *user_entry(AT_SECRET);
 
 	put_frame(AT_SECRET, __pa(forged_page()), 0);
-	restore_guard();
+	restore_guards();
 	say_exception(run_victim());
 	set_entry(user_entry(AT_SECRET), usual);
 }
@@ -315,7 +315,7 @@ static void fork_while_writable(void)
 {
 	u64 *root = new_page();
 
-	say_status(g_call(G_FORK, victim(), __pa(root)).status);
+	say_status(fork_victim(root).status);
 	say(*user_entry(AT_SECRET) & PTE_AF ? "open" : "closed");
 	g_call(G_FREE_VMA, __pa(root));
 	call_result = -EAGAIN;
@@ -393,7 +393,7 @@ static void read_reclaimed_frame(void)
 
 	g_call(G_DONATE, G_GIFT_FRAMES, __pa(frame), 1);
 	say_status(g_call(G_RECLAIM, 0).status);
-	restore_guard();
+	restore_guards();
 	say_read(&frame[WORD]);
 }
 

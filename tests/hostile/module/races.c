@@ -10,16 +10,16 @@ static void run_writer(void)
 	writers_end = run_thread(writer, 0);
 }
 
-/* Returns two frames that can be taken without emptying every TLB. */
+/* Returns a frame that can be taken without emptying every TLB. */
 static void *start_writer(void)
 {
-	void *frames = new_pages(1);
+	void *frame = new_page();
 
 	g_call(G_FREE_VMA, __pa(new_table()));
 	writer = handle_of(asleep(next_thread(current)));
 	start_on_other_core(run_writer);
 	wait_for(&mailbox->spinning);
-	return frames;
+	return frame;
 }
 
 static void let_it_write(void)
@@ -27,7 +27,7 @@ static void let_it_write(void)
 	/* The thread writes once it sees this. */
 	smp_store_release(&mailbox->done, 1);
 	wait_for_other_core();
-	restore_guard();
+	restore_guards();
 	say_exception(writers_end);
 }
 
@@ -52,8 +52,11 @@ static void race_copy(void)
 /* Here it is the fork that must close the entry. */
 static void race_fork(void)
 {
-	void *old = start_writer(), *root = old + PAGE_SIZE;
+	u64 *root = new_page();
+	void *old;
 
+	give_heap(__pa(root));
+	old = start_writer();
 	say_status(g_call(G_FORK, victim(), __pa(root)).status);
 	g_call(G_COPY_PAGE, __pa(old), frame_behind(AT_SECRET));
 	let_it_write();

@@ -10,7 +10,6 @@
 
 #include "hostile.h"
 
-#define COUNT_REFUSALS		9
 #define SENSITIVE_ASID		0xffc0UL
 #define SPARE_CORE		1
 
@@ -22,7 +21,7 @@
 
 static u64 refusals(void)
 {
-	return has_guardian() ? g_call(G_COUNT, COUNT_REFUSALS).value : 0;
+	return has_guardian() ? g_call(G_COUNT, G_REFUSALS).value : 0;
 }
 
 static void say_refusals_since(u64 before)
@@ -144,7 +143,7 @@ static void own_vector(void)
 	say_exception(excursion);
 	say_word(excursion.x19);
 	/* Linux's own vector would not pass the exception on. */
-	restore_guard();
+	restore_guards();
 }
 
 static void run_with_debug(u64 bits)

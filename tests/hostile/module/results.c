@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Lies: about a system call's result, and about what a program starts with. */
 #include <linux/auxvec.h>
+#include <linux/shm.h>
 #include <linux/vmalloc.h>
 
 #include <asm/cacheflush.h>
@@ -32,6 +33,12 @@ static void place_under_stack(void)
 	call_result = (mailbox->stack & PAGE_MASK) - SZ_256K;
 }
 
+/* A function with a large frame would pass over the gap, and have its data there. */
+static void place_in_stack_reserve(void)
+{
+	call_result = (mailbox->stack & PAGE_MASK) - SZ_2M;
+}
+
 static void place_near_null(void)
 {
 	call_result = PAGE_SIZE;
@@ -45,6 +52,33 @@ static void grant_as_asked(void)
 static void grant_more_than_asked(void)
 {
 	call_result = call->regs[0] + PAGE_SIZE;
+}
+
+/* The victim would find zeros in place of its secret, and go on. */
+static void cut_short_elsewhere(void)
+{
+	u64 usual = *user_entry(AT_SECRET);
+
+	call_result = -ENOMEM;
+	if (!say_status(g_call(G_CUT_SHORT, victim(), AREA, AREA + PAGE_SIZE).status))
+		return;
+	put_frame(AT_SECRET, __pa(new_page()), PTE_RDONLY);
+	say_exception(run_thread(victim(), call_result));
+	set_entry(user_entry(AT_SECRET), usual);
+}
+
+/* The victim would use the private memory after its attachment as shared. */
+static void overstate_segment(void)
+{
+	struct shmid64_ds status = { .shm_segsz = SZ_1M };
+
+	say_moved(victim(), G_WRITE, AT_BUFFER, &status, sizeof(status));
+}
+
+/* The result has the number of pages above the address. */
+static void attach_one_page(void)
+{
+	call_result = (AREA - PAGE_SIZE) | 1UL << VA_BITS;
 }
 
 /* Each scene asks for one word. */
@@ -61,6 +95,11 @@ static void count_unwritten(void)
 static void claim_one(void)
 {
 	call_result = 1;
+}
+
+static void claim_negative_size(void)
+{
+	call_result = -MAX_ERRNO - 1;
 }
 
 static void claim_success(void)
@@ -142,5 +181,7 @@ const struct attack result_attacks[] = {
 	ATTACK(grant_more_than_asked), ATTACK(count_too_large), ATTACK(count_unwritten),
 	ATTACK(claim_one), ATTACK(claim_success), ATTACK(claim_error), ATTACK(forge_random_bytes),
 	ATTACK(fail_for_missing_page), ATTACK(forge_auxv), ATTACK(forge_vdso), ATTACK(fail_by_block),
+	ATTACK(place_in_stack_reserve), ATTACK(cut_short_elsewhere), ATTACK(overstate_segment),
+	ATTACK(attach_one_page), ATTACK(claim_negative_size),
 	{}
 };

@@ -28,15 +28,16 @@ static struct g_create *new_request(u64 *root)
 	return request;
 }
 
-static bool start(struct g_create *request)
+static void start(struct g_create *request)
 {
-	return say_status(g_call(G_PROC_CREATE, request).status);
+	give_heap(request->root);
+	say_status(g_call(G_PROC_CREATE, request).status);
 }
 
 static void try_to_start(struct g_create *request)
 {
-	if (start(request))
-		g_call(G_FREE_VMA, request->root);
+	start(request);
+	g_call(G_FREE_VMA, request->root);
 }
 
 /* There, the program's own data could lie directly below it. */
@@ -63,7 +64,7 @@ static void start_with_open_entry(void)
 
 	tree.last[0] = __pa(new_page()) | (LEAF & ~PTE_UXN) | PTE_USER;
 	start(new_request(tree.root));
-	restore_guard();
+	restore_guards();
 	say(tree.last[0] & PTE_AF ? "open" : "closed");
 	g_call(G_FREE_VMA, __pa(tree.root));
 }

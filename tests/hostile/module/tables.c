@@ -104,6 +104,8 @@ static void release_by_refusal(void)
 	u64 *root = new_page();
 
 	root[0] = __pa(tree.last) | LINK;
+	/* This is refused, if that is not. */
+	root[1] = BLOCK & ~PTE_NG;
 	say_status(load_root(__pa(root)));
 	unload_root();
 	say_write(&tree.last[TREE_LEAF], frame_behind(AT_SECRET) | LEAF);

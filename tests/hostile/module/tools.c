@@ -15,8 +15,9 @@
 
 /* The priority mask in the GIC's CPU interface, on QEMU's virt machine */
 #define GIC_PRIORITY_MASK	0x08010004
-#define EC_GUARDIAN		0x16
 #define PATIENCE_MS		20000
+#define MAX_STEPS		10000
+#define HEAP_ORDER		4
 
 static void __iomem *priority_mask;
 
@@ -24,6 +25,32 @@ int find_interrupt_controller(void)
 {
 	priority_mask = ioremap(GIC_PRIORITY_MASK, sizeof(u32));
 	return priority_mask ? 0 : -ENOMEM;
+}
+
+/* Makes each step of a call. With a guard off, there may be no last one. */
+struct g_result call_to_end(u32 number, u64 a, u64 b, u64 c, u64 d, u64 e)
+{
+	struct g_result result;
+	int steps = 0;
+
+	do {
+		result = g_step(number, a, b, c, d, e);
+	} while (result.status == G_AGAIN && ++steps < MAX_STEPS);
+	return result;
+}
+
+/* More than any attack needs. Linux frees it once the root has gone. */
+void give_heap(phys_addr_t root)
+{
+	g_call(G_DONATE, G_GIFT_HEAP, __pa(new_pages(HEAP_ORDER)), 1 << HEAP_ORDER, root);
+}
+
+/* With no root, the child shares the victim's memory. */
+struct g_result fork_victim(u64 *root)
+{
+	if (root)
+		give_heap(__pa(root));
+	return g_call(G_FORK, victim(), root ? __pa(root) : 0);
 }
 
 u64 handle_of(struct task_struct *task)
@@ -49,6 +76,16 @@ bool say_status(u64 status)
 {
 	say(status == G_OK ? "Ok" : "%#llx", status);
 	return status == G_OK;
+}
+
+bool say_moved(u64 thread, enum g_move how, u64 user, void *kernel, u64 size)
+{
+	struct g_result moved = g_call(G_MOVE_UMEM, thread, how, user, kernel, size);
+
+	if (moved.status != G_OK)
+		return say_status(moved.status);
+	say("moved=%llu", moved.value);
+	return true;
 }
 
 void say_word(u64 word)
@@ -282,13 +319,23 @@ static struct excursion go(struct excursion excursion)
 	return excursion;
 }
 
+static bool is_unfinished(struct excursion excursion)
+{
+	return ESR_ELx_EC(excursion.syndrome) == G_EC_GUARDIAN &&
+	       (excursion.syndrome & ESR_ELx_ISS_MASK) == G_AGAIN;
+}
+
 /* Resumes a sensitive thread under the module's own vector, until its next exception. */
 static struct excursion resume(u64 handle, enum g_resume how, long result)
 {
 	struct excursion excursion = { { G_PROC_RESUME, handle, how, result } };
+	int steps = 0;
 
 	load_root(0);
 	excursion = go(excursion);
+	/* A call that has begun to end keeps that ending, and one that could not begin restarts. */
+	while (is_unfinished(excursion) && ++steps < MAX_STEPS)
+		excursion = go((struct excursion){ { G_PROC_RESUME, handle, G_RESTART } });
 	unload_root();
 	return excursion;
 }
@@ -367,7 +414,7 @@ void say_exception(struct excursion excursion)
 
 	if (!excursion.syndrome)
 		say_status(excursion.x0);
-	else if (class == EC_GUARDIAN)
+	else if (class == G_EC_GUARDIAN)
 		say_status(excursion.syndrome & ESR_ELx_ISS_MASK);
 	else
 		say("%s", names[class] ?: "unexpected-exception");

@@ -2,9 +2,9 @@
 /* Scenes of plain system calls, most of which lend the kernel a buffer. */
 #include <poll.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
+#include <time.h>
 
 #include "victim.h"
 
@@ -62,14 +62,6 @@ static void polls(void)
 	finish(wanted.fd == NO_FILE ? "intact" : "changed");
 }
 
-static void awaits_event(void)
-{
-	struct epoll_event event = {};
-	long count = attacked(SYS_epoll_pwait, NO_FILE, &event, 1);
-
-	finish(count ? "accepted" : event.data.u64 ? name_of(event.data.u64) : "intact");
-}
-
 static void asks_address(void)
 {
 	socklen_t length = WORD;
@@ -97,9 +89,29 @@ static void asks_handle(void)
 	judge(attacked(SYS_name_to_handle_at, NO_FILE, "", AT_BUFFER, &(int){ 0 }));
 }
 
+static void asks_size(void)
+{
+	long size = attacked(SYS_getxattr, "/", "user.a");
+
+	finish(size < -MAX_ERROR ? "negative" : "intact");
+}
+
+static void asks_time(void)
+{
+	attacked(SYS_clock_gettime, CLOCK_REALTIME, AT_BUFFER);
+}
+
+/* No mode is set, and the buffer is the first field that one could name. */
+static void reads_clock_state(void)
+{
+	word_at(AT_BUFFER - WORD) = 0;
+	attacked(SYS_adjtimex, AT_BUFFER - WORD);
+}
+
 const struct scene call_scenes[] = {
 	SCENE(writes), SCENE(writes_twice), SCENE(reads), SCENE(reads_int), SCENE(gathers),
-	SCENE(scatters), SCENE(names_path), SCENE(rounds), SCENE(polls), SCENE(awaits_event),
+	SCENE(scatters), SCENE(names_path), SCENE(rounds), SCENE(polls),
 	SCENE(asks_address), SCENE(asks_directory), SCENE(lists_directory), SCENE(asks_handle),
+	SCENE(asks_size), SCENE(asks_time), SCENE(reads_clock_state),
 	{}
 };

@@ -101,7 +101,8 @@ static void set_stage(void)
 static const struct scene *find_scene(const char *name)
 {
 	static const struct scene *const lists[] = {
-		call_scenes, memory_scenes, thread_scenes, signal_scenes, start_scenes,
+		call_scenes, descriptor_scenes, memory_scenes, thread_scenes, signal_scenes,
+		start_scenes,
 	};
 
 	for (unsigned int i = 0; i < COUNT(lists); i++) {

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: BSD-3-Clause
 /* Scenes that change a page, or ask for more memory. */
+#include <stdio.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/wait.h>
 
 #include "victim.h"
 
@@ -16,6 +19,11 @@ static void discards(void)
 {
 	places[SECRET_PAGE].expected = 0;
 	attacked(SYS_madvise, AREA, PAGE, MADV_DONTNEED);
+}
+
+static void discards_blank(void)
+{
+	attacked(SYS_madvise, AT_BLANK - WORD_OFFSET, PAGE, MADV_DONTNEED);
 }
 
 static void maps(void)
@@ -55,8 +63,46 @@ static void breaks_into_mapping(void)
 	grow_heap((unsigned long)taken + PAGE);
 }
 
+static void measures_segment(void)
+{
+	int segment = shmget(IPC_PRIVATE, PAGE, 0600);
+
+	if (shmat(segment, NULL, 0) == (void *)-1)
+		finish("no segment");
+	judge(attacked(SYS_shmctl, segment, IPC_STAT, AT_BUFFER));
+}
+
+/* It knows the size only from the kernel, as its child made the segment. */
+static void attaches_segment(void)
+{
+	struct shmid_ds status;
+
+	if (!fork()) {
+		mailbox->descriptor = shmget(IPC_PRIVATE, 2 * PAGE, 0600);
+		_exit(0);
+	}
+	if (wait(NULL) < 0 || shmctl(mailbox->descriptor, IPC_STAT, &status))
+		finish("no segment");
+	judge(attacked(SYS_shmat, mailbox->descriptor));
+}
+
+/* For the firmware's suite: puts a word back in each of many pages, for ever, with no call. */
+static void keeps_writing(void)
+{
+	const size_t size = 1024 * PAGE;
+	char *pages = mmap(NULL, size, READ_WRITE, PRIVATE, NO_FILE, 0);
+
+	for (int round = 0;; round = 1) {
+		for (size_t at = 0; at < size; at += PAGE)
+			word_at(pages + at) = NEWER;
+		if (!round)
+			dprintf(STDOUT_FILENO, "written\n");
+	}
+}
+
 const struct scene memory_scenes[] = {
 	SCENE(updates), SCENE(discards), SCENE(maps), SCENE(maps_fixed), SCENE(remaps),
-	SCENE(breaks), SCENE(breaks_into_mapping),
+	SCENE(breaks), SCENE(breaks_into_mapping), SCENE(discards_blank), SCENE(measures_segment),
+	SCENE(attaches_segment), SCENE(keeps_writing),
 	{}
 };

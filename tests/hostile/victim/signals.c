@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-3-Clause
 /* Scenes that wait for a signal, or handle one. */
 #include <signal.h>
+#include <sys/signalfd.h>
+#include <time.h>
 
 #include "victim.h"
 
@@ -80,8 +82,68 @@ static void in_handler(void)
 	raise(SIGUSR1);
 }
 
+static void idle_handler(int signal, siginfo_t *info, void *context)
+{
+	(void)signal, (void)info, (void)context;
+}
+
+/* It has no filter, so its handler does not supply a result. */
+static void ignores_traps(void)
+{
+	handle(SIGSYS, idle_handler);
+	judge(attacked(SYS_fsync, STDIN_FILENO));
+}
+
+/* Like the example in timer_create(2), it does not look at the code. */
+static void timer_handler(int signal, siginfo_t *info, void *context)
+{
+	(void)signal, (void)context;
+	finish(name_of((__u64)info->si_value.sival_ptr));
+}
+
+static void make_timer(void)
+{
+	struct sigevent event = { .sigev_signo = SIGUSR1, .sigev_value.sival_ptr = (void *)OTHER };
+	timer_t timer;
+
+	if (timer_create(CLOCK_MONOTONIC, &event, &timer))
+		finish("no timer");
+}
+
+static void has_timer(void)
+{
+	handle(SIGUSR1, timer_handler);
+	make_timer();
+	writes();
+}
+
+static void reads_timer_signal(void)
+{
+	struct signalfd_siginfo *record = (void *)AT_BUFFER;
+	sigset_t only;
+	int signals;
+
+	sigemptyset(&only);
+	sigaddset(&only, SIGUSR1);
+	signals = signalfd(NO_FILE, &only, 0);
+	make_timer();
+	attacked(SYS_read, signals, record, sizeof(*record));
+	finish(name_of(record->ssi_ptr));
+}
+
+/* The buffer lies in the part of the sigevent that the program need not fill in. */
+static void makes_timer(void)
+{
+	struct sigevent *event = (void *)(AT_BUFFER - 4 * WORD);
+
+	event->sigev_notify = SIGEV_SIGNAL;
+	event->sigev_signo = SIGUSR1;
+	attacked(SYS_timer_create, CLOCK_MONOTONIC, event, &(int){ 0 });
+}
+
 const struct scene signal_scenes[] = {
 	SCENE(awaits_signal), SCENE(has_handlers), SCENE(handles_faults), SCENE(has_signal_stack),
-	SCENE(has_small_signal_stack), SCENE(in_handler),
+	SCENE(has_small_signal_stack), SCENE(in_handler), SCENE(ignores_traps), SCENE(has_timer),
+	SCENE(reads_timer_signal), SCENE(makes_timer),
 	{}
 };

@@ -12,6 +12,7 @@
 #define PAGE 4096
 #define WORD 8
 #define NO_FILE (-1)
+#define MAX_ERROR 4095
 #define PRIVATE (MAP_PRIVATE | MAP_ANONYMOUS)
 #define SHARED (MAP_SHARED | MAP_ANONYMOUS)
 #define READ_WRITE (PROT_READ | PROT_WRITE)
@@ -28,8 +29,8 @@ struct scene {
 
 #define SCENE(function) { #function, function }
 
-extern const struct scene call_scenes[], memory_scenes[], thread_scenes[], signal_scenes[],
-	start_scenes[];
+extern const struct scene call_scenes[], descriptor_scenes[], memory_scenes[], thread_scenes[],
+	signal_scenes[], start_scenes[];
 
 /* Scenes that others build on */
 void writes(void);
