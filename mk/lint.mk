@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Linters. make test runs every lint-* target of every file in mk/.
 
-.PHONY: lint lint-rustfmt lint-clippy lint-shell lint-kernel
+.PHONY: lint lint-rustfmt lint-clippy lint-shell lint-kernel lint-layers check-layers
 lint: host-packages ## Run the linters
 	@tests/run lint
 
@@ -17,3 +17,11 @@ lint-shell: host-packages
 
 lint-kernel: linux-source
 	@scripts/checkpatch
+
+lint-layers:
+	@scripts/install-packages python3
+	@python3 tests/layers/layers.py guardian/core/src
+
+check-layers:
+	@scripts/install-packages python3
+	@python3 -B -m unittest discover --quiet --start-directory tests/layers
