@@ -136,12 +136,17 @@ static inline bool guarded(void)
 #define ORDINARY false
 #endif
 
+static inline bool is_protected(void)
+{
+	return field("/proc/self/status", "Blindfold") == 1;
+}
+
 /* A suite that runs a program both ways calls the unadapted copy NAME-plain. */
 static inline void expect_protected(void)
 {
 	bool ordinary = ORDINARY || strstr(basename(self), "-plain");
 
-	EQUAL(field("/proc/self/status", "Blindfold") == 1, guarded() && !ordinary);
+	EQUAL(is_protected(), guarded() && !ordinary);
 }
 
 /* As a shell reports it. */

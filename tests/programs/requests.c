@@ -177,7 +177,7 @@ CASE(traced_otherwise, "ptrace reports a tracee's rseq area, and EIO for an unkn
 	FAILS(ptrace(0x4fff, child, 1, 2), EIO);
 }
 
-CASE(unsized_semaphores, "GETALL and SETALL work on a set whose size the process never gave")
+CASE(unsized_semaphores, "GETALL and SETALL on a set whose size the process never gave are refused")
 {
 	unsigned short values[4] = { 0, 0, 0, 99 };
 	key_t key = getpid();
@@ -186,6 +186,12 @@ CASE(unsized_semaphores, "GETALL and SETALL work on a set whose size the process
 
 	int set = OK(semget(key, 0, 0));
 
+	/* Only the kernel could say how much of the array they reach. */
+	if (is_protected()) {
+		FAILS(semctl(set, 0, GETALL, values), EFAULT);
+		FAILS(semctl(set, 0, SETALL, values), EFAULT);
+		EQUAL(semget(key, 3, 0), set);
+	}
 	OK(semctl(set, 0, GETALL, values));
 	EXPECT(values[0] == 1 && values[1] == 2 && values[2] == 3 && values[3] == 99);
 	OK(semctl(set, 0, SETALL, (unsigned short[]){ 4, 5, 6 }));
@@ -193,7 +199,7 @@ CASE(unsized_semaphores, "GETALL and SETALL work on a set whose size the process
 	OK(semctl(set, 0, IPC_RMID));
 }
 
-CASE(undersized_semaphores, "GETALL gives the whole of a set that the process asked less of")
+CASE(undersized_semaphores, "GETALL writes no more of a set than the process asked for")
 {
 	unsigned short values[3] = {};
 	key_t key = getpid();
@@ -202,8 +208,11 @@ CASE(undersized_semaphores, "GETALL gives the whole of a set that the process as
 
 	int set = OK(semget(key, 1, 0));
 
-	OK(semctl(set, 0, GETALL, values));
-	EQUAL(values[2], 7);
+	if (is_protected())
+		FAILS(semctl(set, 0, GETALL, values), EFAULT);
+	else
+		OK(semctl(set, 0, GETALL, values));
+	EQUAL(values[2], is_protected() ? 0 : 7);
 	OK(semctl(set, 0, IPC_RMID));
 }
 

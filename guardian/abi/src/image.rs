@@ -7,7 +7,7 @@
 //! Manifest | Policy, from format 2 | WrappedKey for each device | Signature | Digest of each page
 //! ```
 //!
-//! The pages lie at `pages_offset`. The first `startup_pages` are the catalogue and the
+//! The pages lie at `pages_offset`. The first `startup_pages` are the cover and the
 //! trampolines, in clear text. The rest are encrypted. A digest covers a page as it is stored.
 
 use zerocopy::little_endian::{U32, U64};

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! Why an exception was taken, and where to.
 
-use super::{Access, RegisterAccess};
+use super::{Access, RegisterAccess, USER_END};
 
 /// The classes of exception.
 pub mod class {
@@ -87,8 +87,13 @@ impl Syndrome {
         }
     }
 
-    /// What a page fault would have been, had its entry's access flag been set.
-    pub fn as_if_accessed(self) -> Self {
+    /// What Linux would tell a program of this page fault. A closed entry lacks only its access flag,
+    /// and a fault outside user memory must not show what is mapped there.
+    pub fn as_reported(self, address: u64) -> Self {
+        if address >= USER_END {
+            let kept = self.0 & (WRITES | CACHE_MAINTENANCE);
+            return Self::new(self.class(), kept | TRANSLATION_FAULT);
+        }
         let is_for_flag = self.0 & STATUS & !LEVEL == ACCESS_FLAG_FAULT;
         if is_for_flag { Self(self.0 | PERMISSION_FAULT) } else { self }
     }

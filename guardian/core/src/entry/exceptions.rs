@@ -296,7 +296,7 @@ fn page_fault(
         false => space.touch(caller.memory, caller.handle, address, access),
     };
     let Err(failure) = opened else { return Next::Run };
-    let record = FaultRecord { address: as_reported(far), syndrome: syndrome.as_if_accessed() };
+    let record = FaultRecord { address: as_reported(far), syndrome: syndrome.as_reported(address) };
     if !matches!(failure.status, Status::NeedRead | Status::NeedWrite) {
         return Next::Trap(fail_access(caller, failure, far, record));
     }

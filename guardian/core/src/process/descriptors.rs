@@ -18,8 +18,7 @@ const COPY_COST: u64 = 400;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Socket {
-    /// The most bytes that an address of its family has.
-    pub longest_address: u8,
+    pub family: u16,
     /// Whether `MSG_TRUNC` discards data, as on TCP, and does not ask for a datagram's length.
     pub discards: bool,
 }

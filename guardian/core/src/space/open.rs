@@ -72,6 +72,9 @@ impl Space {
         access: Access,
     ) -> Result<Phys> {
         require(address < USER_END, Failure::new(Status::Unmapped, address))?;
+        // A killed thread may have left steps that nobody will take, and so nobody should wait for.
+        let is_abandoned = self.flight.is_none() && !self.steps.is_empty();
+        require(!is_abandoned, Failure::new(Status::Unmapped, address))?;
         require(!self.is_settling(), Status::Busy)?;
         let region = self.region(address, access)?;
         let entry = self.tree.walk(memory, address);

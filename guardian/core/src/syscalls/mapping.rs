@@ -149,6 +149,7 @@ pub fn mremap(
     let known = RemapFlags::from_bits(flags).ok_or(EINVAL)?;
     let must_move = known.intersects(RemapFlags::FIXED | RemapFlags::DONTUNMAP);
     require(known.contains(RemapFlags::MAYMOVE) || !must_move, EINVAL)?;
+    require(size == new_size || !known.contains(RemapFlags::DONTUNMAP), EINVAL)?;
     require(start == page_of(start), EINVAL)?;
     let length =
         new_size.checked_next_multiple_of(PAGE_SIZE).filter(|&length| length != 0).ok_or(EINVAL)?;
@@ -235,9 +236,11 @@ pub fn shmat(
     require(flags & SHM_EXEC == 0, EACCES)?;
     let length =
         rounded(caller.process.objects.expected_size(segment as u32), PAGE_SIZE).ok_or(ENOMEM)?;
+    // The kernel must not choose how much memory is replaced.
+    let flags = if length == 0 && address != 0 { flags & !SHM_REMAP } else { flags };
     let place = match page_of(address) {
         0 => Place::Near(0),
-        start if flags & SHM_REMAP != 0 && length != 0 => Place::Over(start),
+        start if flags & SHM_REMAP != 0 => Place::Over(start),
         start => Place::Free(start),
     };
     let protection =

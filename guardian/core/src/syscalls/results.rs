@@ -90,7 +90,7 @@ fn conclude(caller: &mut Caller<impl Machine>, ending: Ending) -> Result<u64> {
 /// A call that has had an effect cannot be made again.
 fn check_restart(caller: &Caller<impl Machine>, pending: &Pending) -> Result {
     let has_had_effect = match pending {
-        Pending::Done | Pending::Informed { .. } => true,
+        Pending::Done | Pending::Informed(_) => true,
         Pending::Batch(_) => caller.thread.call.most != 0,
         Pending::Layout | Pending::Attach(_) => caller.process.space.is_cut_short(),
         _ => false,
@@ -104,7 +104,7 @@ fn succeed(caller: &mut Caller<impl Machine>, pending: &mut Pending, result: u64
         Pending::Nothing | Pending::Done | Pending::Batch(_) | Pending::Unlock { .. } => {}
         Pending::Refused | Pending::Exit => return Err(Status::BadResult.into()),
         Pending::Exec { .. } => Guard::ExecFails.require(false, Status::BadResult)?,
-        Pending::Informed { result, .. } => return Ok(result),
+        Pending::Informed(old) => return signals::put_setting(caller, old),
 
         Pending::Layout => {
             let landing = caller.process.space.land(memory, result)?;
@@ -180,7 +180,7 @@ fn fail(caller: &mut Caller<impl Machine>, pending: &Pending, error: Errno) -> R
     }
     match *pending {
         Pending::Child(ref child) => child.deny(caller)?,
-        Pending::Informed { undo, .. } => signals::undo(caller, undo),
+        Pending::Informed(old) => signals::apply(caller, old),
         Pending::Watch(token) => caller.process.family.forget(caller.memory.cpu(), token),
         Pending::Sizing { address, given } if error != EOVERFLOW && error != EINVAL => {
             check_size(caller, address, given)?;

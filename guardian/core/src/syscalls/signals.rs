@@ -13,7 +13,7 @@ use crate::arch::Arguments;
 use crate::arch::linux::{EFAULT, EINVAL, SIG_BLOCK, SIG_SETMASK, SIG_UNBLOCK, Signal, SignalInfo};
 use crate::platform::{Failure, Machine, Result, require};
 use crate::process::{File, Kind};
-use crate::thread::{Action, Caller, Pending, Stack, Undo, leave_handler, vet};
+use crate::thread::{Action, Caller, Pending, Setting, Stack, leave_handler, vet};
 
 const SIGSET_SIZE: u64 = 8;
 
@@ -26,59 +26,61 @@ fn put_old(caller: &mut Caller<impl Machine>, at: u64, old: &[u8]) -> Result<u64
     }
 }
 
-/// The change has been made, and the kernel only hears of it, with `words` in place of argument 1.
-/// It can fail the call only for a process that has asked for that, with a filter.
-fn inform(
-    caller: &mut Caller<impl Machine>,
-    undo: Undo,
-    result: u64,
-    [first, pointer]: [u64; 2],
-    words: [u64; 4],
-) -> Admission {
-    let thread = &mut *caller.thread;
-    if caller.process.settings.has_filter {
-        thread.call.pending = Pending::Informed { undo, result };
-    } else {
-        thread.leave_call();
-        thread.context.registers.x[0] = result;
+/// The same for `rt_sigaction` and `rt_sigprocmask`, which both take that pointer third.
+pub fn put_setting(caller: &mut Caller<impl Machine>, old: Setting) -> Result<u64> {
+    let at = caller.thread.argument(2);
+    match old {
+        Setting::Action(_, action) => put_old(caller, at, action.as_bytes()),
+        Setting::Mask(mask) => put_old(caller, at, mask.as_bytes()),
     }
-    thread.grants.substitute(pointer, size_of_val(&words) as u64, words);
-    Ok([first, pointer, 0, SIGSET_SIZE, 0, 0])
 }
 
-pub fn undo(caller: &mut Caller<impl Machine>, undo: Undo) {
-    match undo {
-        Undo::Action(signal, action) => {
-            caller.thread.signals.set_action(caller.memory.cpu(), signal, action)
-        }
-        Undo::Mask(mask) => caller.thread.signals.blocked = mask,
+pub fn apply(caller: &mut Caller<impl Machine>, setting: Setting) {
+    let signals = &mut caller.thread.signals;
+    match setting {
+        Setting::Action(signal, action) => signals.set_action(caller.memory.cpu(), signal, action),
+        Setting::Mask(mask) => signals.blocked = mask,
     }
+}
+
+/// Makes a change, which the kernel only hears of. It can fail the call only for a process that has
+/// asked for that, with a filter.
+fn change(caller: &mut Caller<impl Machine>, old: Setting, new: Setting) -> Admission {
+    let pointer = caller.thread.argument(1);
+    if caller.process.settings.has_filter {
+        caller.thread.call.pending = Pending::Informed(old);
+    } else {
+        let result = put_setting(caller, old)?;
+        caller.thread.leave_call();
+        caller.thread.context.registers.x[0] = result;
+    }
+    apply(caller, new);
+    let (first, words) = match new {
+        Setting::Action(signal, action) => (signal.number().into(), action.for_kernel()),
+        Setting::Mask(mask) => (SIG_SETMASK.into(), [mask, 0, 0, 0]),
+    };
+    caller.thread.grants.substitute(pointer, size_of_val(&words) as u64, words);
+    Ok([first, pointer, 0, SIGSET_SIZE, 0, 0])
 }
 
 pub fn sigaction(
     caller: &mut Caller<impl Machine>,
-    [signal, new, old, size, ..]: Arguments,
+    [signal, new, _, size, ..]: Arguments,
 ) -> Admission {
     require(size == SIGSET_SIZE, EINVAL)?;
     let action = caller.user().get_optional::<Action>(new)?;
     let signal = Signal::new(signal as u32).ok_or(EINVAL)?;
     require(action.is_none() || signal.bit() & Signal::UNBLOCKABLE == 0, EINVAL)?;
-    let previous = caller.thread.signals.action(caller.memory.cpu(), signal);
-    let result = put_old(caller, old, previous.as_bytes())?;
-    let action = action.ok_or(Instead::Answer(result))?.sanitised();
-    caller.thread.signals.set_action(caller.memory.cpu(), signal, action);
-    inform(
-        caller,
-        Undo::Action(signal, previous),
-        result,
-        [signal.number().into(), new],
-        action.for_kernel(),
-    )
+    let old = Setting::Action(signal, caller.thread.signals.action(caller.memory.cpu(), signal));
+    match action {
+        Some(action) => change(caller, old, Setting::Action(signal, action.sanitised())),
+        None => Err(Instead::Answer(put_setting(caller, old)?)),
+    }
 }
 
 pub fn sigprocmask(
     caller: &mut Caller<impl Machine>,
-    [how, new, old, size, ..]: Arguments,
+    [how, new, _, size, ..]: Arguments,
 ) -> Admission {
     require(size == SIGSET_SIZE, EINVAL)?;
     let before = caller.thread.signals.blocked;
@@ -89,10 +91,10 @@ pub fn sigprocmask(
         (Some(set), SIG_SETMASK) => set,
         _ => return Err(EINVAL.into()),
     } & !Signal::UNBLOCKABLE;
-    let result = put_old(caller, old, before.as_bytes())?;
-    require(after != before, Instead::Answer(result))?;
-    caller.thread.signals.blocked = after;
-    inform(caller, Undo::Mask(before), result, [SIG_SETMASK.into(), new], [after, 0, 0, 0])
+    if after == before {
+        return Err(Instead::Answer(put_setting(caller, Setting::Mask(before))?));
+    }
+    change(caller, Setting::Mask(before), Setting::Mask(after))
 }
 
 pub fn sigaltstack(caller: &mut Caller<impl Machine>, [new, old, ..]: Arguments) -> Admission {

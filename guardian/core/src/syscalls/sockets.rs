@@ -21,6 +21,10 @@ const AF_NETLINK: u16 = 16;
 pub const MAX_ADDRESS: u64 = 128;
 /// No family that programs pass addresses of has one shorter than netlink's.
 const SHORTEST_ADDRESS: u64 = 12;
+const INET_ADDRESS: u64 = 16;
+const INET6_ADDRESS: u64 = 28;
+/// A path that fills `sun_path` is reported with its NUL.
+const UNIX_ADDRESS: u64 = 111;
 
 /// `sizeof(struct ifreq)`, and `IFNAMSIZ`
 pub const INTERFACE_SIZE: u64 = 40;
@@ -31,18 +35,10 @@ fn kind_of([family, kind, protocol, ..]: Arguments) -> Kind {
     const STREAM: u64 = 1;
     const TCP: [u64; 3] = [0, 6, 262];
     let family = u16::try_from(int(family)).unwrap_or(0);
-    let longest_address = match family {
-        AF_INET => 16,
-        AF_INET6 => 28,
-        AF_NETLINK => 12,
-        // A path that fills `sun_path` is reported with its NUL.
-        AF_UNIX => 111,
-        _ => MAX_ADDRESS as u8,
-    };
     let is_tcp = matches!(family, AF_INET | AF_INET6)
         && kind & 0xf == STREAM
         && TCP.contains(&int(protocol));
-    Kind::Socket(Socket { longest_address, discards: is_tcp })
+    Kind::Socket(Socket { family, discards: is_tcp })
 }
 
 pub fn socket(caller: &mut Caller<impl Machine>, given: Arguments) -> Admission {
@@ -62,8 +58,12 @@ pub fn socketpair(
 fn take_connection(
     caller: &mut Caller<impl Machine>,
     kinds: &[rule::Kind],
-    given: Arguments,
+    mut given: Arguments,
 ) -> Admission {
+    // With no address, Linux ignores the pointer to its length.
+    if given[1] == 0 {
+        given[2] = 0;
+    }
     let kind = files::socket(caller, given[0]).map_or(Kind::Other, Kind::Socket);
     let file = files::new_file(caller, kind);
     expect(caller, Pending::Descriptor(file), kinds, Returns::Descriptor, given)
@@ -118,11 +118,26 @@ pub fn address(caller: &mut Caller<impl Machine>, at: u64, size: u64) -> Result 
     caller.thread.grants.may_read(at, size)
 }
 
-/// Lets the kernel fill an address, and set the length at another.
+/// How far a length may exceed a buffer of the given size.
 ///
 /// Linux gives the whole length of an address that did not fit, and programs pass that length on
 /// with the same buffer. So it may exceed the buffer only as far as the socket's family needs. If
 /// the family is unknown, it may do so for a buffer too short to be meant for any.
+fn longest_address(socket: Option<Socket>, given: u64) -> u64 {
+    match socket.map(|socket| socket.family) {
+        Some(AF_INET) => INET_ADDRESS,
+        Some(AF_INET6) => INET6_ADDRESS,
+        Some(AF_NETLINK) => SHORTEST_ADDRESS,
+        // The kernel can give a new socket the number of one that the process inherited.
+        Some(AF_UNIX) if ![SHORTEST_ADDRESS, INET_ADDRESS, INET6_ADDRESS].contains(&given) => {
+            UNIX_ADDRESS
+        }
+        _ if given < SHORTEST_ADDRESS => MAX_ADDRESS,
+        _ => 0,
+    }
+}
+
+/// Lets the kernel fill an address, and set the length at another.
 pub fn sized_address(
     grants: &mut Grants,
     socket: Option<Socket>,
@@ -130,12 +145,7 @@ pub fn sized_address(
     length: u64,
     given: u64,
 ) -> Result {
-    let longest = match socket {
-        _ if !Guard::CutLength.is_on() => MAX_SIZE,
-        Some(socket) => socket.longest_address.into(),
-        None if given < SHORTEST_ADDRESS => MAX_ADDRESS,
-        None => 0,
-    };
+    let longest = if Guard::CutLength.is_on() { longest_address(socket, given) } else { MAX_SIZE };
     let size = given.min(MAX_ADDRESS);
     let owed = structures::length(grants, length, 4, given, longest.max(size), Overflow::Cut)?;
     grants.may_fill(at, size, owed, Contents::Anything)

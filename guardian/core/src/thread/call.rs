@@ -70,10 +70,8 @@ pub enum Pending {
     /// The ticket has been spent.
     Child(Child),
     /// The Guardian has made a change to signals, which the process's own filter may yet forbid.
-    Informed {
-        undo: Undo,
-        result: u64,
-    },
+    /// This is what it replaced.
+    Informed(Setting),
 
     /// The result is a new descriptor, for this file if it is one that the Guardian follows.
     Descriptor(Option<File>),
@@ -121,9 +119,9 @@ pub enum Pending {
     Notify(Source, Option<Value>),
 }
 
-/// How things were before a change to signals.
+/// Something about signals that both the Guardian and the kernel keep.
 #[derive(Clone, Copy)]
-pub enum Undo {
+pub enum Setting {
     Action(Signal, Action),
     Mask(u64),
 }

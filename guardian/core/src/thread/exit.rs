@@ -46,6 +46,8 @@ pub fn exit(caller: &mut Caller<impl Machine>, how: Exit) -> Result {
     if how == Exit::Process {
         caller.process.stop(Status::Ended);
         require(caller.process.space.tree.running == 0, Status::Busy)?;
+        // Its own change would keep closed the pages that are read below.
+        caller.process.space.end_flight(caller.memory, caller.handle)?;
     }
     let has_asked = matches!(caller.thread.call.pending, Pending::Exit | Pending::Exec { .. });
     let mut last_grants = Grants::default();

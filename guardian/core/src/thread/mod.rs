@@ -16,7 +16,7 @@ use blindfold_abi::call::{Counter, Handle};
 use blindfold_crypto::Random;
 
 pub use birth::{Child, Ticket, first_thread, fork};
-pub use call::{Batch, Ending, OpenCall, Pending, StringArray, Undo};
+pub use call::{Batch, Ending, OpenCall, Pending, Setting, StringArray};
 pub use delivery::{enter_handler, leave_handler, vet};
 pub use exit::exit;
 pub use grants::{Contents, Field, FieldKind, Grants, Length, Output, Overflow, Owed};

@@ -112,12 +112,12 @@ static void madvise_failed(struct user_range range, int advice)
 	report(range.start, min(done, range.end));
 }
 
-/* Called while @regs still holds the call's arguments. */
 void blindfold_call_failed(struct pt_regs *regs)
 {
 	int call = regs->syscallno;
 	const u64 *argument = regs->regs;
-	struct user_range range = pages_at(untagged_addr(argument[0]), argument[1]);
+	unsigned long start = regs->orig_x0;
+	struct user_range range = pages_at(untagged_addr(start), argument[1]);
 
 	if (call != __NR_mmap && call != __NR_mremap && call != __NR_mprotect &&
 	    call != __NR_madvise && call != __NR_remap_file_pages)
@@ -126,7 +126,7 @@ void blindfold_call_failed(struct pt_regs *regs)
 		return;
 	switch (call) {
 	case __NR_mmap:
-		mmap_failed(argument[0], argument[1], argument[3]);
+		mmap_failed(start, argument[1], argument[3]);
 		break;
 	case __NR_mremap:
 		mremap_failed(range, argument[2], argument[3], argument[4]);
@@ -135,10 +135,12 @@ void blindfold_call_failed(struct pt_regs *regs)
 		mprotect_failed(range, argument[2]);
 		break;
 	case __NR_madvise:
-		madvise_failed(range, argument[2]);
+		/* The Guardian knows that this error means a hole, and that the rest is done. */
+		if (regs_return_value(regs) != -ENOMEM)
+			madvise_failed(range, argument[2]);
 		break;
 	case __NR_remap_file_pages:
-		report_unmapped(pages_at(argument[0] & PAGE_MASK, argument[1] & PAGE_MASK));
+		report_unmapped(pages_at(start & PAGE_MASK, argument[1] & PAGE_MASK));
 		break;
 	}
 	mmap_read_unlock(current->mm);
