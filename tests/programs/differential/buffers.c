@@ -58,8 +58,14 @@ long buffer(long size)
 {
 	long start = used + below(one_in(4) ? PAGE : 16);
 
-	if (one_in(16) || start + size > SCRATCH_SIZE)
-		return ONE_OF(0, UNMAPPED, READ_ONLY, READ_ONLY - size / 2, UNMAPPED - size / 2);
+	if (one_in(16) || start + size > SCRATCH_SIZE) {
+		long bad = ONE_OF(0, UNMAPPED, READ_ONLY, READ_ONLY - size / 2, UNMAPPED - size / 2);
+
+		/* A call can fault at the edge, and still succeed with what it had moved before. */
+		if (bad >= SCRATCH && bad < SCRATCH + SCRATCH_SIZE)
+			disregard_scratch();
+		return bad;
+	}
 	if (one_in(16))
 		return ARENA + below(ARENA_PAGES * PAGE);
 	used = start + size;
