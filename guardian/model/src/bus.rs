@@ -267,7 +267,9 @@ impl Ram for Bus {
 impl Heap for Bus {
     /// The allocations lie elsewhere, so a secret in each frame stands for them.
     fn add_block(&self, arena: Option<ArenaId>, first: u64, frames: u64) -> ArenaId {
-        let _host = Unmetered::begin();
+        let mut host = Unmetered::begin();
+        // No squeeze may break what is promised of a new block.
+        host.source().allowance = None;
         for frame in crate::pages(first, frames * PAGE) {
             self.access(frame, PAGE, PAGE).ram.write(frame + PAGE - 8, secret(4));
         }

@@ -34,7 +34,7 @@ const HCR_TID2: u64 = 1 << 17;
 /// The address of the kernel's instruction that enters the Guardian.
 const KERNEL_PC: u64 = VECTOR + 0x1000;
 /// A call that takes more steps than this never ends (I8).
-const MAX_STEPS: usize = 5000;
+const MAX_STEPS: usize = 1000;
 
 /// How a machine is built.
 #[derive(Clone, Copy)]
@@ -294,11 +294,14 @@ impl System {
 
     /// Makes any call but a resume, through all of its steps.
     pub fn call(&mut self, call: Call, given: &[u64]) -> Result<u64> {
-        self.repeat(|it| it.step(call, given), |result| *result == Err(Status::Again))
+        let result = self.repeat(|it| it.step(call, given), |result| *result == Err(Status::Again));
+        // A store may wait for another call's steps through its tree, which need never be taken.
+        assert!(result != Err(Status::Again) || call == Call::SetPt, "I8: {call:?} never ends");
+        result
     }
 
-    /// Does something until it no longer gives `Again`.
-    pub(crate) fn repeat<T>(
+    /// Does something until it no longer gives `Again`, or has taken the most steps.
+    fn repeat<T>(
         &mut self,
         mut step: impl FnMut(&mut Self) -> T,
         is_again: impl Fn(&T) -> bool,
@@ -310,7 +313,7 @@ impl System {
             }
             self.stand_aside(Turn::Waiting);
         }
-        panic!("I8: a call never ends");
+        step(self)
     }
 
     /// Makes any call but a resume, once.
@@ -361,10 +364,11 @@ impl System {
         how: Resume,
         result: u64,
     ) -> Result<Option<Trap>> {
-        self.repeat(
-            |it| it.resume_once(core, thread, how, result),
-            |trap| matches!(trap, Ok(Some(Trap::Guardian(Status::Again, _, false)))),
-        )
+        let is_again =
+            |trap: &Result<_>| matches!(trap, Ok(Some(Trap::Guardian(Status::Again, ..))));
+        let trap = self.repeat(|it| it.resume_once(core, thread, how, result), is_again);
+        assert!(!is_again(&trap), "I8: a resume never ends");
+        trap
     }
 
     /// The same, for one step of the work that ends its system call.

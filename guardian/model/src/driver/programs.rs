@@ -41,12 +41,13 @@ impl Driver<'_> {
             3 if tracked => return self.system.compute(core, serial),
             4 => (Access::Execute, 0),
             5..=9 if page == STACK - PAGE => (Access::Read, 0),
-            5..=9 if self.system.oracle.is_public(thread, page) => (Access::Write, serial),
             5..=9 => (Access::Write, secret(serial)),
             _ => (Access::Read, 0),
         };
         // As a program would, it goes back to an access that the kernel has dealt with.
         for _ in 0..2 {
+            // A sibling may have shared the page since the first try.
+            let value = if self.system.oracle.is_public(thread, page) { serial } else { value };
             let faulted = self.system.access(core, page + offset, access, value).is_err();
             if !faulted || self.dice.one_in(4) {
                 return;

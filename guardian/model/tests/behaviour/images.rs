@@ -160,7 +160,7 @@ fn the_first_stack_is_in_the_upper_half() {
 
 #[test]
 fn nothing_lies_where_the_first_stack_will_be_copied() {
-    const SIZE: u64 = 2 * STACK_RESERVE - PAGE;
+    const SIZE: u64 = STACK_RESERVE * 3 / 2;
     let with_image_at =
         |base| start_with(&VICTIM.header, |it| (it.base, it.stack_end) = (base, STACK + SIZE));
     assert_eq!(with_image_at(STACK - SIZE + PAGE), Err(BadArgument));

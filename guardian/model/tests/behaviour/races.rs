@@ -179,7 +179,7 @@ fn a_buffer_does_not_become_private_while_it_is_read() {
 fn a_walk_for_a_buffer_does_not_follow_a_table_that_has_become_private() {
     let ends = explore(SCHEDULES, || {
         let (mut system, thread, root) = victim();
-        let [good, named] = [(); 2].map(|()| system.allocate().unwrap());
+        let [good, named] = [(); 2].map(|()| system.frame_with(&[0xba]).unwrap());
         system.map(KERNEL_ROOT, VMALLOC, good | KERNEL_PAGE).unwrap();
         system.map(root, SCRATCH + PAGE, VMALLOC_TABLE | USER_PAGE).unwrap();
         let spy = system.start(&STRANGER).unwrap();
@@ -190,7 +190,7 @@ fn a_walk_for_a_buffer_does_not_follow_a_table_that_has_become_private() {
             set(it, VMALLOC_LINK, 0)
                 && it.store(thread, SCRATCH + PAGE, &[named | KERNEL_PAGE]).is_ok()
         });
-        assert_eq!(system.peek(linear(named)), Some(0), "the kernel has learnt a private word");
+        assert_eq!(system.peek(linear(named)), Some(0xba), "a private word chose the buffer");
         moved
     });
     assert_eq!(ends, [false, true]);
@@ -528,7 +528,7 @@ fn random_races_break_no_invariant() {
     let entries = explore(SCHEDULES / 6, move || {
         let seed = seeds.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
         println!("seed {seed}");
-        driver::race(seed, false).entries
+        driver::race(seed, std::env::var_os("TRACE").is_some()).entries
     });
     assert!(entries[entries.len() / 2] > 200, "the races got nowhere: {entries:?}");
 }

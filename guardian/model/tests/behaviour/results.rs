@@ -216,7 +216,12 @@ fn a_length_that_the_kernel_writes_back_is_no_greater_than_the_buffer() {
     ] {
         let (mut system, thread) = calling(number, &arguments, memory);
         assert_field(&mut system, thread, field, size, most);
-        system.finish(thread, if matches!(number, SENDMMSG | RECVMMSG) { 1 } else { EIO }).unwrap();
+        let result = match number {
+            SENDMMSG | RECVMMSG => 1,
+            RECVMSG => EIO,
+            _ => 0,
+        };
+        system.finish(thread, result).unwrap();
         assert_eq!(system.load(thread, field), Ok(most), "{number}");
     }
 }

@@ -145,6 +145,8 @@ fn a_sibling_waits_to_write_until_the_last_step_of_a_fork() {
     let child = system.fork_to(parent, other).unwrap();
     assert_eq!(system.load(child, SCRATCH), Ok(secret(2)));
     assert_eq!(chart(&mut system, child, FAR + (2 * REGIONS - 2) * PAGE, 3), "w..");
+    let (root, frame) = (system.root(parent), system.frame_at(other, SCRATCH).unwrap());
+    system.map(root, SCRATCH, frame | USER_PAGE | READ_ONLY).unwrap();
     assert_eq!(system.load(sibling, SCRATCH), Ok(secret(2)));
 }
 
