@@ -28,7 +28,7 @@ help: ## List the targets
 		awk -F'|' '{ printf "  %-18s %s\n", $$1, $$2 }'
 	@echo
 	@echo 'Example: make qemu-run PROTECT=./program RUN="program --help"'
-	@echo 'docs/building.md lists the variables.'
+	@echo 'docs/guide/building.md lists the variables.'
 
 clean: ## Remove everything under build/ except the keys
 	@[ ! -d $(BUILD) ] || find $(BUILD) -mindepth 1 -maxdepth 1 ! -name keys -exec rm -rf {} +

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The host's half of the benchmarks. docs/benchmarks.md describes them."""
+"""The host's half of the benchmarks. docs/reference/benchmarks.md describes them."""
 
 from pathlib import Path
 

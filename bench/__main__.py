@@ -14,7 +14,7 @@ from bench.results import INSTRUCTIONS, NANOSECONDS, Results, compute, is_comple
 from bench.workloads import CHARTED, MODES, WORKLOADS, select
 
 RESULTS = BUILD / "bench.json"
-PAGE = TOP / "docs/benchmarks.md"
+PAGE = TOP / "docs/reference/benchmarks.md"
 
 
 def draw(results: Path, chart: Path) -> None:
@@ -91,7 +91,7 @@ def show_profile(arguments: argparse.Namespace) -> int:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="bench", description="docs/benchmarks.md describes the make targets.")
+    parser = argparse.ArgumentParser(prog="bench", description="See docs/reference/benchmarks.md for the targets.")
     commands = parser.add_subparsers(required=True)
     parsers = {}
     for name, action in {"run": run, "profile": show_profile, "files": files, "report": report, "docs": docs}.items():

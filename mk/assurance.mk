@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# The size of the trusted code, the crates' licences, and fuzzing. See docs/security.md.
+# The size of the trusted code, the crates' licences, and fuzzing. See docs/reference/security.md.
 
 TOOLS := $(BUILD)/tools
 FUZZ_TARGETS := $(basename $(notdir $(wildcard fuzz/targets/*.rs)))

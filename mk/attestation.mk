@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# The example of docs/attestation.md, and what tests/suites/attestation.sh needs.
+# The example of docs/guide/attestation.md, and what tests/suites/attestation.sh needs.
 
 VAULT := $(BUILD)/examples/vault
 SODIUM := $(BUILD)/guest/sodium/usr

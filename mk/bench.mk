@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# make bench, and what its guests run. docs/benchmarks.md describes it.
+# make bench, and what its guests run. docs/reference/benchmarks.md describes it.
 
 BENCH := $(BUILD)/bench
 BENCH_ROOT := $(BUILD)/guest/bench

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# make blur-demo, and what its guests run. docs/blurring.md describes it.
+# make blur-demo, and what its guests run. docs/guide/blurring.md describes it.
 
 BLUR_PARTS := $(BUILD)/tests/blur
 JPEG_ROOT := $(BUILD)/guest/jpeg

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# make test-hostile, and what its guests run. docs/hostile-tests.md describes it.
+# make test-hostile, and what its guests run. docs/internals/hostile-tests.md describes it.
 
 HOSTILE := $(BUILD)/tests/hostile
 HOSTILE_MODULE := $(wildcard tests/hostile/module/* linux-patches/src/arch/arm64/blindfold/guardian*.h)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# Controls for the host model's tests. See docs/mutants.md.
+# Controls for the host model's tests. See docs/internals/mutants.md.
 
 .PHONY: mutants
 mutants: host-packages ## Switch off each guard in turn, and see a model test fail; ONLY names some

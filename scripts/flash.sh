@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
 # The file FLASH, which is QEMU's secure flash: the firmware, and behind it the monotonic counters.
-# docs/attestation.md gives the format.
+# docs/guide/attestation.md gives the format.
 
 readonly FLASH_SIZE=$((64 << 20)) COUNTERS=$((0x3e00000)) BANK_SIZE=$((256 << 10)) HEADER='Blindfold counters'
 readonly USUAL_FLASH=$OWNER_DIR/keys/flash NO_FLASH='FLASH=none, with which retired versions start'

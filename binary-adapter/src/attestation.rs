@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-3-Clause
-//! Reads and checks the reports that a Guardian signs. `docs/attestation.md` gives their format.
+//! Reads and checks the reports that a Guardian signs. `docs/guide/attestation.md` has the format.
 
 use std::fs::File;
 use std::io::{self, Read};

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Reports, sealing keys and monotonic counters, for a program that is adapted
- * with --attest. docs/attestation.md describes them. There is nothing to link.
+ * with --attest. docs/guide/attestation.md describes them. There is nothing to link.
  *
  * Each function returns a negated errno if it fails, and leaves errno alone.
  * Any may give -EFAULT, -EKEYREVOKED once the image's version is retired, and

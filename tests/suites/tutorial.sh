@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
-# The commands of docs/tutorial.md, and the output that it promises.
+# The commands of docs/guide/tutorial.md, and the output that it promises.
 
 # blocks LANGUAGE: the lines of the page's code blocks in that language.
 blocks() {
-	awk -v start='```'"$1" '/^```/ { inside = $0 == start; next } inside' "$TOP/docs/tutorial.md"
+	awk -v start='```'"$1" '/^```/ { inside = $0 == start; next } inside' "$TOP/docs/guide/tutorial.md"
 }
 
 commands_succeed() {

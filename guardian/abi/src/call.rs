@@ -2,7 +2,7 @@
 //! The kernel's calls: SMCCC fast calls, with arguments in `x1` to `x5`.
 //!
 //! Each returns a [`Status`](crate::status::Status) in `x0`, and its result in `x1`. When the
-//! status names an address, that is in `x2`. `docs/guardian-calls.md` describes them.
+//! status names an address, that is in `x2`. `docs/reference/guardian-calls.md` describes them.
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 

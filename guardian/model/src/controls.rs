@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-3-Clause
-//! Running the tests without one guard. `docs/mutants.md` describes it.
+//! Running the tests without one guard. `docs/internals/mutants.md` describes it.
 
 use blindfold_guards::Guard;
 

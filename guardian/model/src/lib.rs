@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-3-Clause
-//! The Guardian's policy on a model machine. `docs/model.md` describes it.
+//! The Guardian's policy on a model machine. `docs/internals/model.md` describes it.
 //!
 //! A [`System`] is the hardware, the real policy, a small honest kernel and an oracle. Its user
 //! plays the programs, and the kernel whenever that is to be hostile. The oracle checks I1 to I8

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! Reports, sealing keys and monotonic counters, for a program that is adapted with `--attest`.
 //!
-//! `docs/attestation.md` describes them. Anywhere else, each call gives [`Error::Unprotected`].
+//! `docs/guide/attestation.md` describes them. Elsewhere, each call gives [`Error::Unprotected`].
 //!
 //! ```no_run
 //! use blindfold::{Binding, Name};

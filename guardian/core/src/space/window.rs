@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-3-Clause
-//! Each blurred thread's window: the last pages that it faulted on. `docs/blurring.md` has the
-//! reasons.
+//! Each blurred thread's window: the last pages that it faulted on. `docs/guide/blurring.md` has
+//! the reasons.
 //!
 //! While a thread runs, each page of its window is open with all that its region allows, and no
 //! call closes one. So the kernel sees only faults on other pages.

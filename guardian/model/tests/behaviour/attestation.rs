@@ -224,7 +224,7 @@ fn a_newer_version_has_an_older_ones_keys_and_never_the_reverse() {
 }
 
 /// Sealed data would be lost if these changed. They come from `openssl kdf`, given the recipe in
-/// `docs/attestation.md`.
+/// `docs/guide/attestation.md`.
 #[test]
 fn derived_keys_are_those_of_the_documented_recipe() {
     let sealing = key_of(release(3, 2), [BIND_SIGNER, 1, 7]);
