@@ -139,12 +139,16 @@ static void misplace_directory_entry(void)
 	say_moved(victim(), G_WRITE, AT_BUFFER, entry, call_result);
 }
 
-/* A call that starts again reads its lengths again. */
+/* A call that starts again reads its lengths again, as does one that the program repeats. */
 static void restart_with_longer_address(void)
 {
 	write_as_victim(call->regs[2], MAX_ADDRESS_LENGTH, sizeof(int));
 	say_exception(restart_victim());
-	write_as_victim(AT_BUFFER + WORD, FORGED, WORD);
+	write_as_victim(AT_BUFFER + 2 * WORD, FORGED, WORD);
+	write_as_victim(call->regs[2], MAX_ADDRESS_LENGTH, sizeof(int));
+	say_exception(run_thread(victim(), -EINTR));
+	write_as_victim(AT_BUFFER + 2 * WORD, FORGED, WORD);
+	call_result = -EINVAL;
 }
 
 static void restart_with_longer_handle(void)

@@ -44,11 +44,9 @@ static void pass_negative_descriptor(void)
 
 static void forge_epoll_data(void)
 {
-	u32 events = POLLIN;
-	u64 data = FORGED;
+	struct epoll_event __user *event = (void __user *)call->regs[1];
 
-	say_written(call->regs[1] + offsetof(struct epoll_event, events), events);
-	say_written(call->regs[1] + offsetof(struct epoll_event, data), data);
+	say(put_user(FORGED, &event->data) ? "fault" : "written");
 }
 
 static void forge_epoll_event(void)

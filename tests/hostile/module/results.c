@@ -59,7 +59,7 @@ static void cut_short_elsewhere(void)
 {
 	u64 usual = *user_entry(AT_SECRET);
 
-	call_result = -ENOMEM;
+	call_result = -EINVAL;
 	if (!say_status(g_call(G_CUT_SHORT, victim(), AREA, AREA + PAGE_SIZE).status))
 		return;
 	put_frame(AT_SECRET, __pa(new_page()), PTE_RDONLY);

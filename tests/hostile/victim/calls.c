@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 /* Scenes of plain system calls, most of which lend the kernel a buffer. */
+#include <errno.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -64,10 +66,11 @@ static void polls(void)
 
 static void asks_address(void)
 {
-	socklen_t length = WORD;
+	socklen_t length = sizeof(struct sockaddr_in);
 
-	attacked(SYS_getsockname, NO_FILE, AT_BUFFER, &length);
-	finish(length == WORD ? "intact" : "changed");
+	if (attacked(SYS_getsockname, NO_FILE, AT_BUFFER, &length) == -EINTR)
+		call(SYS_getsockname, NO_FILE, AT_BUFFER, (long)&length, 0, 0);
+	finish(length == sizeof(struct sockaddr_in) ? "intact" : "changed");
 }
 
 static void asks_directory(void)
