@@ -66,8 +66,10 @@ static void read_output(void)
 	read_as(victim(), AT_BUFFER);
 }
 
+/* The call begins again, now that the guard may be off. */
 static void read_unused_field(void)
 {
+	restart_victim();
 	read_as(victim(), AT_BUFFER);
 	call_result = -EINVAL;
 }

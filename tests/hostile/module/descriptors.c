@@ -73,6 +73,8 @@ static void forge_signal_record(void)
 		.ssi_signo = SIGUSR1, .ssi_code = SI_TIMER, .ssi_ptr = FORGED,
 	};
 
+	/* The call begins again, now that the guard may be off. */
+	restart_victim();
 	say_written(AT_BUFFER, record);
 	call_result = sizeof(record);
 }

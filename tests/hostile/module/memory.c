@@ -380,10 +380,16 @@ static void donate_run_with_table(void)
 	say_if_writable(phys_to_virt(first));
 }
 
-/* Its end comes before its start, so a check of each frame would find none to refuse. */
-static void donate_wrapping_run(void)
+/* The first ends before it starts, so a check of each frame might find none to refuse. */
+static void donate_long_runs(void)
 {
+	unsigned int order = order_base_2(G_MAX_GIFT + 1);
+	u64 *frames = new_pages(order);
+
 	say_status(g_call(G_DONATE, G_GIFT_FRAMES, frame_behind(AT_SECRET), U64_MAX).status);
+	/* Linux frees spare frames one by one. */
+	split_page(virt_to_page(frames), order);
+	say_status(g_call(G_DONATE, G_GIFT_FRAMES, __pa(frames), G_MAX_GIFT + 1).status);
 }
 
 /* Spare frames include those that have been ledger nodes. */
@@ -418,6 +424,6 @@ const struct attack memory_attacks[] = {
 	ATTACK(skip_copy_on_write), ATTACK(fork_while_writable), ATTACK(free_under_running_thread),
 	ATTACK(donate_table), ATTACK(donate_mapped_frame), ATTACK(donate_dma_window),
 	ATTACK(write_donated_frame), ATTACK(store_open_entry), ATTACK(copy_firmware),
-	ATTACK(donate_run_with_table), ATTACK(donate_wrapping_run), ATTACK(read_reclaimed_frame),
+	ATTACK(donate_run_with_table), ATTACK(donate_long_runs), ATTACK(read_reclaimed_frame),
 	{}
 };

@@ -75,9 +75,11 @@ static void overstate_segment(void)
 	say_moved(victim(), G_WRITE, AT_BUFFER, &status, sizeof(status));
 }
 
-/* The result has the number of pages above the address. */
+/* The result of shmat() has the number of pages above the address. */
 static void attach_one_page(void)
 {
+	overstate_segment();
+	say_exception(run_victim());
 	call_result = (AREA - PAGE_SIZE) | 1UL << VA_BITS;
 }
 

@@ -38,7 +38,7 @@ struct mailbox {
 	__u64 returns, spinning, done;
 	/* Addresses that a real attacker would work out */
 	__u64 gadget, saved_pc, stack, image;
-	/* A descriptor or an id that the victim holds */
+	/* A descriptor that the victim holds */
 	__u64 descriptor;
 	/* A struct iovec that the kernel can change */
 	__u64 base, length;

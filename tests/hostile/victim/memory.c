@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
-#include <sys/wait.h>
 
 #include "victim.h"
 
@@ -72,18 +71,13 @@ static void measures_segment(void)
 	judge(attacked(SYS_shmctl, segment, IPC_STAT, AT_BUFFER));
 }
 
-/* It knows the size only from the kernel, as its child made the segment. */
+/* It has inherited the segment's id, and knows its size only from the kernel. */
 static void attaches_segment(void)
 {
-	struct shmid_ds status;
+	const int segment = 1000;
 
-	if (!fork()) {
-		mailbox->descriptor = shmget(IPC_PRIVATE, 2 * PAGE, 0600);
-		_exit(0);
-	}
-	if (wait(NULL) < 0 || shmctl(mailbox->descriptor, IPC_STAT, &status))
-		finish("no segment");
-	judge(attacked(SYS_shmat, mailbox->descriptor));
+	attacked(SYS_shmctl, segment, IPC_STAT, AT_BUFFER);
+	judge(call(SYS_shmat, segment, 0, 0, 0, 0));
 }
 
 /* For the firmware's suite: puts a word back in each of many pages, for ever, with no call. */
