@@ -18,6 +18,7 @@ test: host-packages ## Run those and the guest tests; ONLY='suite ...' picks som
 
 test-full: host-packages ## The same, with the long runs, and with unpatched Linux as the control
 	@tests/run --full $(ONLY)
+	$(if $(ONLY),,@$(MAKE) mutants)
 
 # A run of every suite fetches these while the kernel is built.
 test-downloads: guest-root servers-root ltp-root soak-root jpeg-root sodium-root rpi4-emulator

@@ -125,15 +125,15 @@ static void swap(void)
 		}
 }
 
-/* Linux protects the page before it meets the hole, but the Guardian sees only a failure. */
-static void half_protect(bool reads)
+/* Linux protects the page before it meets the hole, and then fails. */
+static void half_protect(void)
 {
 	volatile char *page = map(LONE_PAGE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
 
 	*page = 1;
 	if (!mprotect((void *)page, 2 * PAGE, PROT_READ))
 		errx(1, "mprotect missed the hole");
-	if (reads && *page != 1)
+	if (*page != 1)
 		errx(1, "the page changed");
 }
 
@@ -152,9 +152,7 @@ int main(int count, char **words)
 	else if (!strcmp(scene, "truncate_in_child"))
 		truncate_mapped_file(true);
 	else if (!strcmp(scene, "half_protect"))
-		half_protect(false);
-	else if (!strcmp(scene, "half_protect_and_read"))
-		half_protect(true);
+		half_protect();
 	else
 		errx(2, "usage: pinned SCENE");
 }

@@ -18,7 +18,7 @@ use crate::platform::{Budget, Machine, Result, require};
 
 /// What it takes to look at a region, and to copy one.
 const LOOK_COST: u64 = 100;
-const COPY_COST: u64 = 700;
+const COPY_COST: u64 = 1_900;
 
 /// How far a copy has come.
 pub struct Copying {

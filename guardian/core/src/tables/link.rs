@@ -16,8 +16,14 @@ use crate::platform::{Budget, Machine, Result};
 /// The frontier of a tree that has been checked to its end.
 pub const WHOLE: u64 = USER_END;
 
-/// What is allowed for a block, or for a link with all the pages of its table.
-const UPPER_ENTRY_COST: u64 = Budget::STEP / 5;
+/// What is allowed for a block, or for a link and the search of its table.
+const UPPER_ENTRY_COST: u64 = 20_000;
+const PAGE_ENTRY_COST: u64 = 160;
+
+const _: () = assert!(
+    2 * UPPER_ENTRY_COST + 512 * PAGE_ENTRY_COST <= Budget::STEP,
+    "a full table of pages, with the links to it, must take one step"
+);
 
 /// An entry's place in the order. Its address is that of a page, which leaves room for its level.
 pub fn position(entry: Entry) -> u64 {
@@ -38,7 +44,11 @@ impl<'a, M: Machine> Linker<'a, M> {
     }
 
     fn charge(&mut self, entry: Entry) -> Result {
-        if entry.level() < LAST_LEVEL { self.budget.spend(UPPER_ENTRY_COST) } else { Ok(()) }
+        self.budget.spend(if entry.level() < LAST_LEVEL {
+            UPPER_ENTRY_COST
+        } else {
+            PAGE_ENTRY_COST
+        })
     }
 
     /// Takes the table that a descriptor would link in an entry's place.
@@ -131,13 +141,18 @@ impl<'a, M: Machine> Linker<'a, M> {
 
     /// Checks that what a link leads to can be given back in one step.
     pub fn check_branch(&mut self, entry: Entry) -> Result {
-        self.charge(entry).or(Err(Status::BadEntry))?;
-        match entry.table() {
-            Some(table) if entry.level() + 1 < LAST_LEVEL => {
-                table.entries(self.memory).try_for_each(|entry| self.check_branch(entry))
-            }
-            _ => Ok(()),
+        let is_one_table = entry.level() + 1 == LAST_LEVEL;
+        if is_one_table {
+            Ok(())
+        } else {
+            self.charge_branch(entry).or(Err(Status::BadEntry.into()))
         }
+    }
+
+    fn charge_branch(&mut self, entry: Entry) -> Result {
+        self.charge(entry)?;
+        let Some(table) = entry.table() else { return Ok(()) };
+        table.entries(self.memory).try_for_each(|entry| self.charge_branch(entry))
     }
 
     /// Gives that back, once the link has gone and been flushed.

@@ -3,6 +3,8 @@
 #ifndef _BLINDFOLD_GUARDIAN_H
 #define _BLINDFOLD_GUARDIAN_H
 
+#include <linux/preempt.h>
+
 #include "guardian-abi.h"
 
 struct g_input {
@@ -28,14 +30,19 @@ static __always_inline struct g_result g_step(enum g_call call, u64 a, u64 b, u6
 	return (struct g_result){ x0, x1, x2 };
 }
 
-/* A long call comes back after each step, so that the core can take interrupts. */
+/*
+ * A long call comes back after each step, so that the core can take interrupts. It must keep the
+ * core, since others may be spinning until it is done.
+ */
 static __always_inline struct g_result guardian(enum g_call call, u64 a, u64 b, u64 c, u64 d, u64 e)
 {
 	struct g_result result;
 
+	preempt_disable();
 	do {
 		result = g_step(call, a, b, c, d, e);
 	} while (unlikely(result.status == G_AGAIN));
+	preempt_enable();
 	return result;
 }
 
