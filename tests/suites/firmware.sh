@@ -214,7 +214,7 @@ keeps_secrets() {
 }
 
 stack_suffices() {
-	halts deep 0,0 c70001fd 28
+	halts deep 0,0 c70001fd 24
 	grep -x "the call returned" "$WORK/deep.output"
 }
 
@@ -246,7 +246,7 @@ if guarded; then
 	install -D "$("$TOP/scripts/linux-dir")/tests/hostile/blindfold/hostile.ko" "$files/hostile/1.ko"
 	check "a panic leaves no secret in RAM, though a thread was writing one" wipes panic "panicked at" c70001fe 0
 	check "control: with PanicWipe off, secrets outlast a panic" keeps_secrets
-	check "a stack that overflows by a KiB halts the machine in the same way" wipes overflow "faulted at" c70001fd 33
+	check "a stack that overflows halts the machine in the same way" wipes overflow "faulted at" c70001fd 33
 	check "control: a call that fits in its stack returns" stack_suffices
 fi
 
