@@ -8,7 +8,7 @@ import re
 import sys
 from pathlib import Path
 
-from bench import BUILD, OUT, TOP, BenchError, guests, log, profile, stage, tables
+from bench import BUILD, OUT, TOP, BenchError, guests, log, profile, spans, stage, tables
 from bench.host import make, output_of, say
 from bench.results import INSTRUCTIONS, NANOSECONDS, Results, compute, is_complete
 from bench.workloads import CHARTED, MODES, WORKLOADS, select
@@ -36,7 +36,7 @@ def publish(results: Results, path: Path, chart: bool) -> int:
 
 def run(arguments: argparse.Namespace) -> int:
     workloads = select(arguments.names)
-    records = guests.run_all(workloads, arguments.reuse)
+    records = guests.run_all(workloads, arguments.reuse) if workloads else []
     qemu = output_of("qemu-system-aarch64", "--version").split()[3]
     setup = {"Machine": f"QEMU {qemu}, one Cortex-A72, counting instructions"}
     if kernels := sorted({record.kernel for record in records} - {""}):
@@ -45,7 +45,11 @@ def run(arguments: argparse.Namespace) -> int:
         setup["Kernel arguments"] = extra
     if arguments.reuse:
         setup["Reused from earlier runs"] = ", ".join(arguments.reuse)
-    return publish(compute(workloads, records, INSTRUCTIONS, setup), RESULTS, chart=not arguments.names)
+    results = compute(workloads, records, INSTRUCTIONS, setup)
+    if not arguments.names or "spans" in arguments.names:
+        results["spans"], failures = spans.run()
+        results["failures"] += failures
+    return publish(results, RESULTS, chart=not arguments.names)
 
 
 def files(arguments: argparse.Namespace) -> int:

@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import OUT, TOP, log, stage
-from bench.host import make, say
+from bench import BUILD, OUT, TOP, log, stage
+from bench.host import make, output_of, say
 from bench.log import Record
 from bench.workloads import MODES, Workload
 
@@ -34,8 +34,22 @@ class Guest:
         return self.workloads[0].neon
 
     @property
+    def system(self) -> str:
+        return "stock" if self.mode == "vanilla" else "blindfold"
+
+    @property
+    def bl31(self) -> Path:
+        built = BUILD if self.system == "stock" else OUT / "owner"
+        firmware = NEON_FIRMWARE.parent if self.neon else built / "firmware" / self.system
+        return firmware / "obj/qemu/release/bl31/bl31.elf"
+
+    @property
+    def vmlinux(self) -> Path:
+        return Path(output_of(TOP / "scripts/linux-dir").strip()) / "linux" / self.system / "obj/vmlinux"
+
+    @property
     def targets(self) -> list[str]:
-        return ["system-stock" if self.mode == "vanilla" else "system-blindfold", *["bench-neon"] * self.neon]
+        return [f"system-{self.system}", *["bench-neon"] * self.neon]
 
     def run(self, *qemu_options: str) -> Iterator[Record]:
         names = [workload.name for workload in self.workloads]

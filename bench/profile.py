@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench import BUILD, OUT, TOP, BenchError, guests, stage
-from bench.host import make, output_of, say
+from bench.host import make, say
 from bench.log import Fields, Record
 from bench.readers import check_run
 from bench.symbols import Elf, UserCode
@@ -46,11 +46,7 @@ def _operations(workload: Workload, record: Record, label: str, window: Fields) 
 
 def _instructions(guest: guests.Guest, blocks: Blocks, user: UserCode) -> Iterator[tuple[str, str, int, int]]:
     """Level, function, address in its file, and count."""
-    system = "stock" if guest.mode == "vanilla" else "blindfold"
-    built = BUILD if system == "stock" else OUT / "owner"
-    firmware = guests.NEON_FIRMWARE.parent if guest.neon else built / "firmware" / system
-    bl31 = Elf(firmware / "obj/qemu/release/bl31/bl31.elf")
-    linux = Elf(Path(output_of(TOP / "scripts/linux-dir").strip()) / "linux" / system / "obj/vmlinux")
+    bl31, linux = Elf(guest.bl31), Elf(guest.vmlinux)
     for (address, code), counts in sorted(blocks.items(), key=lambda block: -len(block[0][1])):
         elf, prefix = None, ""
         if address >= KERNEL_SPACE:

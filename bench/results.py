@@ -8,6 +8,7 @@ from typing import TypedDict
 from bench import BenchError
 from bench.log import Record
 from bench.readers import Reading, check_run, expect
+from bench.spans import Span
 from bench.workloads import GROUPS, LINEAR_LIMIT, MEANS, MODES, TENFOLD, WORKLOADS, Workload
 
 INSTRUCTIONS, NANOSECONDS = "instructions", "nanoseconds"
@@ -29,6 +30,8 @@ class Results(TypedDict):
     growth: dict[str, dict[str, float]]
     # Those that grew faster than the work
     missed: list[str]
+    # By workload, then mode: the longest call, and the share under machine-wide locks
+    spans: dict[str, dict[str, Span]]
     failures: list[str]
     setup: dict[str, str]
 
@@ -73,7 +76,7 @@ def compute(workloads: list[Workload], records: Iterable[Record], unit: str, set
     """A workload that fails any check has no figure in that mode, and so no ratio."""
     latest = {(record.name, record.mode): record for record in records}
     results = Results(
-        unit=unit, ratios={}, workloads={}, seal={}, blur={}, growth={}, missed=[], failures=[], setup=setup
+        unit=unit, ratios={}, workloads={}, seal={}, blur={}, growth={}, missed=[], spans={}, failures=[], setup=setup
     )
     ratios = results["ratios"]
     for workload in workloads:
@@ -105,4 +108,4 @@ def compute(workloads: list[Workload], records: Iterable[Record], unit: str, set
 
 
 def is_complete(results: Results) -> bool:
-    return not results["failures"] and results["workloads"].keys() == WORKLOADS.keys()
+    return not results["failures"] and bool(results["spans"]) and results["workloads"].keys() == WORKLOADS.keys()

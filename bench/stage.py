@@ -16,7 +16,7 @@ PROGRAM_FOLDERS = [OUT / "programs", ROOT / "usr/lib/lmbench/bin", ROOT / "usr/b
 # Debian reaches BLAS and LAPACK through links that maintainer scripts make.
 LIBRARY_FOLDERS = [ROOT / LIBRARIES / folder for folder in ("", "blas", "lapack")]
 
-TOOLS = ("ask", "chrt", "ldconfig", "repeat", "store-load", "watch")
+TOOLS = ("ask", "boundary", "chrt", "ldconfig", "repeat", "store-load", "watch")
 CLIENTS = {"nginx": ("ab",), "apache2": ("ab",)}
 # The suite sets LMbench's timing by these.
 PASSED_VARIABLES = ("ENOUGH", "TIMING_O", "LOOP_O")

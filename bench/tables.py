@@ -3,7 +3,7 @@
 
 from bench.readers import COUNTERS
 from bench.results import INSTRUCTIONS, Results
-from bench.workloads import BLUR_PAGES, LINEAR_LIMIT, MEANS, MODES, PAPER, WORKLOADS
+from bench.workloads import BLUR_PAGES, LINEAR_LIMIT, LOCKED_SHARE_AIM, LONGEST_CALL_AIM, MEANS, MODES, PAPER, WORKLOADS
 
 PAPER_CAVEAT = "The paper's ratios are times on a Raspberry Pi 4 and ours are instruction counts: not the same measure."
 BOARD_CAVEAT = "The paper's ratios are times too, but its programs differ from ours."
@@ -66,6 +66,33 @@ def growth(results: Results) -> str:
     return _table(["Growth", "Vanilla", "Non-sensitive", "Sensitive"], rows, note)
 
 
+def _verdict(value: float, aim: float) -> str:
+    return f"which {'meets' if value < aim else 'misses'} the aim of under"
+
+
+def spans(results: Results) -> str:
+    rows, shares, calls = [], [], []
+    for name, modes in results["spans"].items():
+        for mode, span in modes.items():
+            share, length, caller = span["locked_share"], span["longest_call"], span["longest_call_from"]
+            rows.append([name, mode, "" if share is None else f"{share:.2%}", f"{length:,}", caller])
+            calls.append((length, f"{name}, {mode}, from `{caller}`"))
+            if share is not None:
+                shares.append((share, f"{name}, {mode}"))
+    notes = []
+    if shares:
+        share, where = max(shares)
+        notes.append(
+            f"- Largest share: {share:.2%} ({where}), {_verdict(share, LOCKED_SHARE_AIM)} {LOCKED_SHARE_AIM:.0%}."
+        )
+    if calls:
+        length, where = max(calls)
+        verdict = f"{_verdict(length, LONGEST_CALL_AIM)} {LONGEST_CALL_AIM:,}"
+        notes.append(f"- Longest call: {length:,} instructions ({where}), {verdict}.")
+    header = ["Workload", "Mode", "Under a machine-wide lock", "Longest call", "Made from"]
+    return _table(header, rows, "\n".join(notes))
+
+
 def events(results: Results) -> str:
     columns = dict(zip(COUNTERS, ["Guardian entries", "EL2 traps", "TLB invalidations", "Pages sealed"], strict=True))
     if results["unit"] == INSTRUCTIONS:
@@ -106,7 +133,7 @@ def setup(results: Results) -> str:
     return "".join(f"- {name}: {value}\n" for name, value in results["setup"].items())
 
 
-SECTIONS = {section.__name__: section for section in (setup, costs, events, starts, seal, blur, growth)}
+SECTIONS = {section.__name__: section for section in (setup, costs, events, starts, seal, blur, growth, spans)}
 
 
 def everything(results: Results) -> str:

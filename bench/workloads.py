@@ -12,10 +12,15 @@ SERVERS = ("redis", "memcached", "apache", "nginx")
 # The window with which tests/suites/blur.sh hides its demonstrations
 BLUR_PAGES = 32
 # Each large call, and the same with ten times the work
-TENFOLD = {name: f"{name}_x10" for name in ("mremap", "readv", "recvmmsg", "fork_mappings")}
+TENFOLD = {name: f"{name}_x10" for name in ("mremap", "readv", "recvmmsg", "fork_mappings", "fork_pages", "exit")}
 LARGE_CALLS = tuple(name for pair in TENFOLD.items() for name in pair)
 # The most that ten times the work may multiply a cost by. It leaves room for a search in a tree at each step.
 LINEAR_LIMIT = 15
+# What spans.py follows: all of these for their longest call, and the first for their machine-wide locks
+LOCKING = (*SERVERS, "page_fault", "pageout")
+SPANNED = (*LOCKING, *TENFOLD.values())
+# What the Guardian aims to stay under
+LOCKED_SHARE_AIM, LONGEST_CALL_AIM = 0.05, 200_000
 
 
 @dataclass(frozen=True)
@@ -91,6 +96,8 @@ GROUPS = {
     "seal": ("pageout", "pageout_neon"),
     "blur": tuple(f"{name}_blur" for name in SERVERS),
     "growth": LARGE_CALLS,
+    # It has guests of its own, and no row among the costs.
+    "spans": (),
 }
 
 CHARTED = (

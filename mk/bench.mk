@@ -15,7 +15,7 @@ BENCH_PACKAGES := libc6 libc-bin libgcc-s1 libstdc++6 util-linux zlib1g \
 	libblas3 libbsd0 libgfortran5 libglvnd0 libglx0 liblapack3 libmd0 libprotobuf32 libtbb12 \
 	libx11-6 libxau6 libxcb1 libxdmcp6
 
-BENCH_TOOLS := $(addprefix $(BENCH)/programs/,ask faults growth otp-daemon pageout repeat store-load watch classify)
+BENCH_TOOLS := $(addprefix $(BENCH)/programs/,ask boundary faults growth otp-daemon pageout repeat store-load watch classify)
 BENCH_HEADERS := $(wildcard bench/guest/*.h)
 BENCH_FLAGS := -O2 -Wall -Wextra -Werror -D_GNU_SOURCE -idirafter $(BENCH_ROOT)/usr/include \
 	$(addprefix -L,$(BENCH_LIBRARIES)) $(BENCH_LIBRARIES:%=-Wl,-rpath-link=%)
@@ -63,8 +63,8 @@ $(BENCH)/programs/classify: bench/guest/classify.cpp bench/guest/serve.h | bench
 	@mkdir -p $(@D) && $(CROSS_COMPILE)g++ $(BENCH_FLAGS) $< -lopencv_dnn -lopencv_core -o $@ \
 		$(addprefix -isystem $(BENCH_ROOT)/usr/include/,opencv4 aarch64-linux-gnu/opencv4)
 
-$(BENCH)/profiler.so: bench/profiler.c bench/guest/marks.h | host-packages
-	@mkdir -p $(@D) && gcc -O2 -Wall -Wextra -Werror -shared -fPIC $< -o $@
+$(BENCH)/%.so: bench/%.c bench/plugin.h bench/guest/marks.h | host-packages
+	@mkdir -p $(@D) && gcc -O2 -Wall -Wextra -Werror -Wno-unused-parameter -shared -fPIC $< -o $@
 
 $(BENCH)/model/reference.json: bench/model.py | $(BENCH)/venv/installed
 	@echo '==> Fetching and converting the model' >&2

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: BSD-3-Clause
 /*
- * Usage: growth mremap MIB | readv PIECES | recvmmsg PIECES | fork MAPPINGS
+ * Usage: growth mremap MIB | readv PIECES | recvmmsg PIECES | fork MAPPINGS | fork-pages MIB | exit MIB
  *
  * The cost of one call that has much to do. The call is made twice, and the second is reported.
  */
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
@@ -25,15 +26,22 @@ static char *map(long size, int protection)
 	return MUST(mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 }
 
+/* Each page starts with a word of its own. */
+static char *map_written(long size)
+{
+	char *pages = map(size, PROT_READ | PROT_WRITE);
+
+	for (long at = 0; at < size; at += PAGE)
+		*(long *)(pages + at) = at + 1;
+	return pages;
+}
+
 /* The target lies a page off the source's alignment, so that every entry moves, and no whole table. */
 static void move(const char *label, long mib)
 {
 	long size = mib * MIB;
-	char *from = map(size, PROT_READ | PROT_WRITE), *room = map(size + 2 * MIB, PROT_NONE);
+	char *from = map_written(size), *room = map(size + 2 * MIB, PROT_NONE);
 	char *to = room + (((unsigned long)from + PAGE - (unsigned long)room) & (2 * MIB - 1));
-
-	for (long at = 0; at < size; at += PAGE)
-		*(long *)(from + at) = at + 1;
 
 	struct sample start = open_window();
 
@@ -111,25 +119,64 @@ static void receive_pieces(const char *label, long count)
 	expect_numbers(pieces, MESSAGES * count);
 }
 
-/* From the fork until the child has been reaped. Neighbours differ in their rights, so Linux keeps them apart. */
+static void reap(int expected)
+{
+	int status;
+
+	MUST(wait(&status));
+	if (!WIFEXITED(status) || WEXITSTATUS(status) != expected)
+		errx(1, "the child ended with status %#x", status);
+}
+
+/* From the fork until the child, which reads a byte, has been reaped. */
+static void fork_and_reap(const char *label, const char *byte)
+{
+	struct sample start = open_window();
+
+	if (!MUST(fork()))
+		_exit(*byte);
+	reap(*byte);
+	close_window(label, 1, &start);
+}
+
+/* Neighbours differ in their rights, so Linux keeps them apart. */
 static void fork_mappings(const char *label, long count)
 {
 	char *pages = map(count * PAGE, PROT_READ | PROT_WRITE);
-	int status;
 
 	for (long page = 0; page < count; page += 2)
 		MUST(mprotect(pages + page * PAGE, PAGE, PROT_READ));
 	pages[PAGE] = 7;
+	fork_and_reap(label, &pages[PAGE]);
+	MUST(munmap(pages, count * PAGE));
+}
+
+static void fork_pages(const char *label, long mib)
+{
+	char *pages = map_written(mib * MIB);
+
+	fork_and_reap(label, &pages[PAGE]);
+	MUST(munmap(pages, mib * MIB));
+}
+
+/* The child alone has the pages, so its exit frees them. */
+static void exit_with_pages(const char *label, long mib)
+{
+	pid_t child = MUST(fork());
+
+	if (!child) {
+		char *pages = map_written(mib * MIB);
+
+		raise(SIGSTOP);
+		_exit(pages[PAGE] + 6);
+	}
+	MUST(waitpid(child, NULL, WUNTRACED));
 
 	struct sample start = open_window();
 
-	if (!MUST(fork()))
-		_exit(pages[PAGE]);
-	MUST(wait(&status));
+	MUST(kill(child, SIGCONT));
+	reap(7);
 	close_window(label, 1, &start);
-	if (!WIFEXITED(status) || WEXITSTATUS(status) != 7)
-		errx(1, "the child ended with status %#x", status);
-	MUST(munmap(pages, count * PAGE));
 }
 
 int main(int argc, char **argv)
@@ -139,6 +186,7 @@ int main(int argc, char **argv)
 		void (*measure)(const char *label, long size);
 	} calls[] = {
 		{ "mremap", move }, { "readv", read_pieces }, { "recvmmsg", receive_pieces }, { "fork", fork_mappings },
+		{ "fork-pages", fork_pages }, { "exit", exit_with_pages },
 	};
 
 	for (size_t i = 0; argc == 3 && i < sizeof(calls) / sizeof(*calls); i++)
@@ -147,5 +195,5 @@ int main(int argc, char **argv)
 			calls[i].measure("steady", positive(argv[2]));
 			return 0;
 		}
-	errx(2, "usage: growth mremap MIB | readv PIECES | recvmmsg PIECES | fork MAPPINGS");
+	errx(2, "usage: growth mremap MIB | readv PIECES | recvmmsg PIECES | fork MAPPINGS | fork-pages MIB | exit MIB");
 }

@@ -45,7 +45,9 @@ int main(void)
 	close_window("steady", PAGES, &from);
 
 	expect_swapped();
+	from = open_window();
 	for (uint64_t i = 0, word = 1; i < WORDS; i++)
 		if (words[i] != (word = next(word)))
 			errx(1, "word %lu came back changed", i);
+	close_window("return", PAGES, &from);
 }
