@@ -24,7 +24,7 @@
 #include "guest/marks.h"
 #include "plugin.h"
 
-#define SMC 0xd4000003
+#define IS_SMC(code) (((code) & 0xffe0001f) == 0xd4000003)
 #define ERET 0xd69f03e0
 #define HINT(number) (0xd503201f | (number) << 5)
 
@@ -190,7 +190,7 @@ static void watch_firmware(struct instruction_handle *instruction, uint64_t addr
 
 static void watch_guest(struct instruction_handle *instruction, uint64_t address, uint32_t code)
 {
-	if (code == SMC)
+	if (IS_SMC(code))
 		on(instruction, begin_call, (void *)(uintptr_t)address);
 	else if (code == MARK_SAMPLE)
 		on(instruction, sample, NULL);

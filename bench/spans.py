@@ -60,7 +60,8 @@ def _locked(lines: list[str], record: Record, name_of: Namer) -> tuple[int, Coun
             # A window names its two samples by counting back from its report.
             samples = [line.split()[1:] for line in lines[:report] if line.startswith("sample ")]
             before, after = samples[window["from_mark"]], samples[window["to_mark"]]
-            expect(len(after) > 1, "the firmware does not mark its locks")
+            # To start a sensitive process takes the lock of the images. An ordinary one may take no lock.
+            expect(record.mode != "sensitive" or len(after) > 1, "the firmware does not mark its locks")
             total += int(after[0]) - int(before[0])
             locked += _by_function(after[1:], name_of) - _by_function(before[1:], name_of)
     expect(total > 0, "nothing ran at EL3")

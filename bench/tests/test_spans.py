@@ -73,6 +73,10 @@ class Spans(unittest.TestCase):
                 self.assertEqual(measured.spans, {"page_fault": {}})
                 self.assertIn(problem, measured.failures[0])
 
+    def test_an_ordinary_process_may_never_take_a_lock(self) -> None:
+        ordinary = record("page_fault", "non_sensitive", window("steady", operations=1, from_mark=-2, to_mark=-1))
+        self.assertEqual(spans.read([CALL, "sample 0", "sample 9", "report"], ordinary, name_of)["locked_share"], 0)
+
     def test_a_guest_that_dies_leaves_a_failure(self) -> None:
         boot = [ran("mremap_x10", "steady")], f"boundary\n{CALL}\n"
         failures = spans.compute({"sensitive": boot}, ["mremap_x10"], name_of).failures
