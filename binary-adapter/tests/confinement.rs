@@ -3,9 +3,10 @@
 
 mod common;
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use blindfold_abi::policy::{ListedSigner, Policy, contains};
+use blindfold_abi::syscall::Syscall;
 use blindfold_adapt::Image;
 use blindfold_adapt::confinement::GROUPS;
 use common::Folder;
@@ -13,16 +14,19 @@ use serde_json::json;
 use zerocopy::FromBytes;
 
 #[test]
-fn the_groups_hold_each_call_of_the_guardians_table_once() {
-    let table = include_str!("../../guardian/core/src/syscalls/table.rs").lines();
-    let served: BTreeMap<_, u64> = table
-        .filter_map(|line| line.split_once(" => ")?.0.trim().split_once(' '))
-        .filter_map(|(number, name)| Some((name, number.parse().ok()?)))
-        .collect();
-    let groups = GROUPS.iter().filter(|group| group.0 != "unsupported");
-    let mut grouped: Vec<_> = groups.flat_map(|group| group.1.iter().copied()).collect();
+fn the_groups_hold_each_call_once() {
+    let mut grouped: Vec<_> = GROUPS.iter().flat_map(|group| group.1).map(|call| call.1).collect();
     grouped.sort();
-    assert_eq!(grouped, Vec::from_iter(served));
+    assert_eq!(grouped, Vec::from_iter(Syscall::ALL.iter().map(|call| call.number())));
+}
+
+#[test]
+fn the_unsupported_group_holds_what_the_guardians_table_refuses() {
+    let table = include_str!("../../guardian/core/src/syscalls/table.rs").lines();
+    let refused = table.filter_map(|line| line.trim().strip_suffix(" => Refuse(ENOSYS),"));
+    let refused: BTreeSet<_> = refused.flat_map(|calls| calls.split(" | ")).collect();
+    let group = GROUPS.iter().find(|group| group.0 == "unsupported").unwrap();
+    assert_eq!(refused, group.1.iter().map(|call| call.0).collect());
 }
 
 #[test]

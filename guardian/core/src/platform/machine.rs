@@ -107,8 +107,8 @@ pub type ArenaId = core::num::NonZeroU64;
 /// that. Any core may free an allocation at any time. Until the kernel first calls, allocations
 /// come from the firmware's own memory.
 pub trait Heap {
-    /// Adds contiguous frames to an arena, or makes one of them. A single frame has room for 2 KiB
-    /// of allocations. Returns the arena's id from now on.
+    /// Adds contiguous frames to an arena, or makes one of them. A single frame has room for a
+    /// process's cell. Returns the arena's id from now on.
     fn add_block(&self, arena: Option<ArenaId>, first: u64, frames: u64) -> ArenaId;
     /// Sets where this core's allocations come from. With no arena, they fail.
     fn allocate_from(&self, arena: Option<ArenaId>);

@@ -60,8 +60,10 @@ fn an_address_is_longer_than_its_buffer_only_as_far_as_its_family_allows() {
         (Some(AF_INET), 8, 16, 16),
         (Some(AF_INET), 8, 110, 16),
         (Some(AF_INET), 20, 110, 20),
-        (Some(AF_UNIX), 16, 110, 110),
-        (Some(AF_UNIX), 16, 4000, 111),
+        (Some(AF_UNIX), 20, 110, 110),
+        (Some(AF_UNIX), 20, 4000, 111),
+        (Some(AF_UNIX), 16, 110, 16),
+        (Some(17), 20, 128, 20),
         (None, 16, 110, 16),
     ] {
         let (mut system, thread) = holding(&[(A, &[buffer]), (B, &[ONES; 4])]);

@@ -108,8 +108,8 @@ fn the_link_under_which_the_steps_stand_stays_until_they_have_passed() {
 }
 
 #[test]
-fn one_store_links_or_unlinks_at_most_four_more_tables() {
-    for (below, expected) in [(4, Ok(())), (5, Err(BadEntry))] {
+fn one_store_links_or_unlinks_at_most_five_more_tables() {
+    for (below, expected) in [(5, Ok(())), (6, Err(BadEntry))] {
         let mut system = locked();
         let [root, other] = [(); 2].map(|()| system.allocate().unwrap());
         for tree in [root, other] {
