@@ -16,7 +16,7 @@
 #include "guardian.h"
 
 static_assert(G_ADDRESS_BITS == VA_BITS);
-static_assert(G_EC_GUARDIAN == ESR_ELx_EC_BLINDFOLD);
+static_assert(ESR_ELx_EC_BLINDFOLD == G_EC_GUARDIAN);
 static_assert(G_MAP_IMAGE == MAP_BLINDFOLD_IMAGE);
 static_assert(G_PR_START == PR_BLINDFOLD_START);
 static_assert(G_STACK_RESERVE + _STK_LIM == BLINDFOLD_STACK_GAP);
