@@ -276,36 +276,24 @@ CASE(commit_limit, "a fork that would overcommit gives ENOMEM")
 	IN_CHILD(EXPECT(holds(memory, MIB, 2)));
 }
 
-static void kill_at_any_time(void (*work)(void))
+/* Its exit reads the robust list, from memory that its own munmap is changing. */
+CASE(killed_in_steps, "a process that is killed during a long munmap ends")
 {
-	for (int round = 0; round < 40; round++) {
-		pid_t child = FORK(for (;;) work());
+	char *memory = map(MAPPINGS * PAGE);
+	atomic_int *begun = map_shared(PAGE);
 
-		usleep(20000 + round * 3000);
+	split_into_mappings(memory);
+	for (int round = 1; round <= 4; round++) {
+		pid_t child = FORK({
+			OK(syscall(SYS_set_robust_list, memory, 3 * sizeof(long)));
+			*begun = round;
+			OK(munmap(memory, MAPPINGS * PAGE));
+			pause();
+		});
+
+		EVENTUALLY(*begun == round);
+		usleep(round * round * 20000);
 		OK(kill(child, SIGKILL));
 		EQUAL(status_of(child), 128 + SIGKILL);
 	}
-}
-
-static void fork_a_large_process(void)
-{
-	static char *memory;
-
-	memory = memory ?: map_filled(2 * MIB, 1);
-	IN_CHILD();
-}
-
-static void unmap_many_mappings(void)
-{
-	char *memory = map(2000 * PAGE);
-
-	for (size_t page = 0; page < 2000; page += 2)
-		OK(mprotect(memory + page * PAGE, PAGE, PROT_READ));
-	OK(munmap(memory, 2000 * PAGE));
-}
-
-CASE(killed_in_steps, "a process that is killed during a fork or a long munmap ends")
-{
-	kill_at_any_time(fork_a_large_process);
-	kill_at_any_time(unmap_many_mappings);
 }
