@@ -21,6 +21,7 @@ macro_rules! records {
         $record
     )*};
 }
+pub(crate) use records;
 
 /// Bytes, with no terminator.
 pub type Text = List<u8>;
@@ -193,6 +194,11 @@ impl<'a> Catalogue<'a> {
         let bytes = self.bytes.get(list.offset.get() as usize..).unwrap_or_default();
         <[T]>::ref_from_prefix_with_elems(bytes, list.count.get() as usize)
             .map_or(&[], |(items, _)| items)
+    }
+
+    /// The record that follows the header.
+    pub(crate) fn after_header<T: FromBytes + Immutable + KnownLayout>(&self) -> Option<&'a T> {
+        Some(T::ref_from_prefix(self.bytes.get(size_of::<Header>()..)?).ok()?.0)
     }
 
     /// The texts of a list.

@@ -8,6 +8,7 @@
 
 #![no_std]
 
+pub mod application;
 pub mod catalogue;
 pub mod clock;
 pub mod descriptors;

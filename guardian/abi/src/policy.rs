@@ -21,7 +21,7 @@ pub type Calls = [u8; 64];
 pub struct Policy {
     /// The signer's number for this release, for sealing keys and against rollback.
     pub image_version: U64,
-    /// [`Self::ATTEST`], [`Self::CONFINE`] and [`Self::LEARN`]
+    /// [`Self::ATTEST`], [`Self::CONFINE`], [`Self::LEARN`] and [`Self::APPLICATION`]
     pub flags: U32,
     /// How many of the pages that a thread faulted on are kept open, or 0.
     pub blur: U32,
@@ -42,6 +42,8 @@ impl Policy {
     pub const CONFINE: u32 = 2;
     /// The system calls that it makes are reported.
     pub const LEARN: u32 = 4;
+    /// It holds a whole application, so a process may join one of its instances.
+    pub const APPLICATION: u32 = 8;
 
     /// The policy in a header, unless that is too short or has bits that mean nothing yet.
     pub fn of(header: &[u8]) -> Option<Self> {
@@ -49,7 +51,8 @@ impl Policy {
         let mut policy = Self::new_zeroed();
         let length = manifest.policy_length();
         policy.as_mut_bytes()[..length].copy_from_slice(rest.get(..length)?);
-        let unknown = policy.flags.get() & !(Self::ATTEST | Self::CONFINE | Self::LEARN);
+        let known = Self::ATTEST | Self::CONFINE | Self::LEARN | Self::APPLICATION;
+        let unknown = policy.flags.get() & !known;
         (unknown == 0 && policy.reserved == [0; 12] && policy.blur <= MAX_BLUR).then_some(policy)
     }
 

@@ -10,12 +10,33 @@
 //! | `x2` | The end of that stack, which is readable from `x1` up to here. |
 //! | `x3` | The kernel's time page, also public and untrusted. |
 //! | `x4` | 1 if the process is confined or learning, and so should use [`SVC_STARTED`]. |
+//! | `x5` | 0 if it begins an instance. If it joins one, the kernel's word for why: see [`PR_BLINDFOLD_EXEC`]. |
 //! | `sp` | `x1` rounded down to a page: the top of a private stack that grows down. |
+
+use core::ops::RangeInclusive;
+
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use crate::policy::Calls;
 
 /// `prctl(PR_BLINDFOLD_START, header offset, header length, address of image page 0, initial
 /// stack pointer)` turns the caller into a sensitive process, and returns only if the system has
 /// no Guardian. The header is read from the caller's executable file.
 pub const PR_BLINDFOLD_START: u64 = 0x4246_4c44;
+
+/// `prctl(PR_BLINDFOLD_EXEC, word)` has an application's process start its own image again, as
+/// `execve` would, and returns only if it fails. The new process joins the same instance, and gets
+/// the word, which is not 0. The kernel can make a process join at any time and with any word.
+pub const PR_BLINDFOLD_EXEC: u64 = 0x4246_4c45;
+
+/// `prctl(PR_BLINDFOLD_RELEASE, name)` says that an object will not be mapped again. It ends with
+/// its last mapping.
+pub const PR_BLINDFOLD_RELEASE: u64 = 0x4246_4c46;
+
+/// With `MAP_SHARED`, makes `mmap` map an object of the process's instance: memory that only its
+/// members can reach, which starts as zeros and has no end. The descriptor is the object's name,
+/// below 2^31. A name above all that the instance has used makes a new object.
+pub const MAP_OBJECT: u64 = 0x40_0000;
 
 /// With `MAP_PRIVATE`, makes `mmap` map the process's own image. The descriptor is ignored, and
 /// the offset is one in the adapted file.
@@ -35,3 +56,41 @@ pub const RETURN_SHIFT: u32 = 16;
 /// `svc #SVC_STARTED` says that a confined program's entry point is next. That ends, for good, the
 /// exemption of the start-up calls.
 pub const SVC_STARTED: u64 = 7;
+
+/// `svc #SVC_RUNTIME` installs the [`Runtime`] at `x0`.
+pub const SVC_RUNTIME: u64 = 8;
+
+/// `svc #SVC_LEAVE` ends a diverted call with the result in `x0`. The thread has its other
+/// registers back, but for the stack pointer if `x1` gives a new one. If the result is one of
+/// [`INTERRUPTED`], the call fails with `EINTR` or is made again, as Linux does for that code.
+pub const SVC_LEAVE: u64 = 9;
+
+/// `svc #SVC_PASS` ends a diverted call by giving it to the kernel, as the program made it.
+pub const SVC_PASS: u64 = 10;
+
+/// `svc #SVC_THREAD` gives in `x0` the caller's own handle, if `x0` is 0. For any other handle it
+/// gives 1 while that names a thread of the instance. After a 0, that thread never runs again.
+pub const SVC_THREAD: u64 = 11;
+
+/// Linux's `ERESTARTSYS`, `ERESTARTNOINTR` and `ERESTARTNOHAND`.
+pub const INTERRUPTED: RangeInclusive<u64> = 512..=514;
+
+/// Code in a process that answers system calls in the kernel's place.
+///
+/// A thread is *in the runtime* from a diverted call until [`SVC_LEAVE`] or [`SVC_PASS`]. Meanwhile
+/// its own calls go to the kernel, and no signal acts on it: one that interrupts such a call shows
+/// as Linux's code for a restart, from 512 to 516. A child that is born there starts there, and
+/// the stack that `clone` gave it, if any, is its own for the runtime from then on.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct Runtime {
+    /// Gets a call's arguments in `x0` to `x5`, its number in `x6`, and its stack in `x7` and `sp`.
+    pub handler: u64,
+    /// Where a thread in the runtime goes if it touches a bad address, with the address of that
+    /// instruction in `x16`.
+    pub recovery: u64,
+    /// The top of the stack for the calling thread, and for children that get none of their own.
+    pub stack: u64,
+    /// The calls that are not diverted.
+    pub passed: Calls,
+}

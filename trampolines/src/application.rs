@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! The part of an application's catalogue that describes its root.
+//!
+//! It follows the [`Header`](crate::catalogue::Header), of which an application uses only the
+//! arguments, the flags and the variables. Nothing here needs to be read before it is looked up.
+
+use zerocopy::little_endian::{I64, U32, U64};
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
+
+use crate::catalogue::{Catalogue, List, Text, records};
+
+/// The version in the cover of an application's catalogue.
+pub const VERSION: u32 = 3;
+
+records! {
+    /// A root, and how to start in it.
+    pub struct Application {
+        /// Everything in the root. The first is the root itself.
+        pub inodes: List<Inode>,
+        /// The absolute path of the program or script that a start runs.
+        pub entry_point: Text,
+        /// The absolute path of its working folder.
+        pub folder: Text,
+        /// Whom it runs as.
+        pub user: U32,
+        /// That user's first group.
+        pub group: U32,
+        /// Its other groups.
+        pub groups: List<U32>,
+        /// [`Application::SHOW_FAILURES`]
+        pub flags: U32,
+    }
+
+    /// A file, folder, link or device. Hard links share one.
+    pub struct Inode {
+        /// Its type and permissions, as in `st_mode`.
+        pub mode: U32,
+        /// Its owner.
+        pub user: U32,
+        /// Its group.
+        pub group: U32,
+        /// As in `st_nlink`.
+        pub links: U32,
+        /// When it was last modified.
+        pub seconds: I64,
+        /// The rest of that time.
+        pub nanoseconds: U32,
+        /// [`Inode::SIGNED`], [`Inode::SCRATCH`], [`Inode::PUBLIC`] or [`Inode::PROCESSES`].
+        pub role: U32,
+        /// For a folder or a public file, the index of the folder that holds it. The root's is 0.
+        pub parent: U32,
+        /// For the same, its name there.
+        pub name: Text,
+        /// A file's length, or a character device's minor number under major 1.
+        pub size: U64,
+        /// Where a file starts in the adapted file: on a page, and padded with zeros to the next.
+        pub offset: U64,
+        /// What a folder holds, sorted by name.
+        pub entries: List<Entry>,
+        /// Where a link leads.
+        pub target: Text,
+    }
+
+    /// A name in a folder.
+    pub struct Entry {
+        /// The name.
+        pub name: Text,
+        /// The index of what it names.
+        pub inode: U32,
+    }
+}
+
+impl Application {
+    /// Each path that is absent or read-only is named on standard error, which the kernel reads.
+    pub const SHOW_FAILURES: u32 = 1;
+}
+
+impl Inode {
+    /// It is as the image has it. Within a scratch folder, that is how it starts.
+    pub const SIGNED: u32 = 0;
+    /// A folder whose contents can change, and last as long as the instance.
+    pub const SCRATCH: u32 = 1;
+    /// The kernel's file or folder of the same path. Its entries hide the kernel's of their names.
+    pub const PUBLIC: u32 = 2;
+    /// `/proc`: public, but for what the runtime knows of the instance's own processes.
+    pub const PROCESSES: u32 = 3;
+}
+
+impl<'a> Catalogue<'a> {
+    /// The root in a catalogue of this [`VERSION`].
+    pub fn application(&self) -> Option<&'a Application> {
+        self.after_header()
+    }
+}
