@@ -51,14 +51,16 @@ macro_rules! structure {
     };
 }
 
-const CONSTANTS: [(&str, u64); 11] = [
+const CONSTANTS: &[(&str, u64)] = &[
     ("ABI_VERSION", call::VERSION),
     ("ADDRESS_BITS", blindfold_abi::ADDRESS_BITS as u64),
     ("EC_GUARDIAN", call::EC_GUARDIAN),
     ("FIXED_FRAMES", call::FIXED_FRAMES),
+    ("RUNTIME_FLAG", call::RUNTIME_FLAG as u64),
     ("MAP_IMAGE", process::MAP_IMAGE),
     ("MAX_GIFT", call::MAX_GIFT),
     ("PREVIEW_SIZE", call::PREVIEW_SIZE),
+    ("PR_EXEC", process::PR_BLINDFOLD_EXEC),
     ("PR_START", process::PR_BLINDFOLD_START),
     ("RECORD_SIZE", call::RECORD_SIZE),
     ("STACK_RESERVE", call::STACK_RESERVE),
@@ -94,7 +96,19 @@ fn main() {
         "g_lockdown"
     );
     structure!(
-        Create { root, header, header_length, base, stack, stack_end, time_page, blocked, ignored },
+        Create {
+            root,
+            header,
+            header_length,
+            base,
+            stack,
+            stack_end,
+            time_page,
+            blocked,
+            ignored,
+            joins,
+            word
+        },
         "g_create"
     );
     structure!(Seal { id, nonce, tag }, "g_seal");

@@ -9,7 +9,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use crate::{ADDRESS_BITS, LEVELS, PAGE_SIZE};
 
 /// The version of these calls. A kernel works only with the Guardian of its own version.
-pub const VERSION: u64 = 2;
+pub const VERSION: u64 = 3;
 
 /// Declares enums whose values cross the call interface as numbers.
 macro_rules! numbered {
@@ -46,8 +46,8 @@ numbered! {
         SetPt = 0xc700_0103,
         /// `(root, ASID)`
         SwitchMm = 0xc700_0104,
-        /// `(kernel address of a Create) -> thread`, with the id of its image in `x2`. That thread
-        /// also names the process's family: the process, and all that descend from it by fork.
+        /// `(kernel address of a Create) -> thread`, with the id of its image in `x2`. Unless it
+        /// joins a family, that thread also names one: the process, and all that descend from it.
         ProcCreate = 0xc700_0105,
         /// `(thread, Resume, result)`. Does not return, unless there is no such thread.
         ProcResume = 0xc700_0106,
@@ -81,6 +81,10 @@ numbered! {
         CutShort = 0xc700_0114,
         /// `(family, token)`: an epoll set no longer holds the registration with this token.
         ForgetEvent = 0xc700_0115,
+        /// `(thread)`: a signal waits for the thread to leave the runtime.
+        Hold = 0xc700_0120,
+        /// `(thread)`: the page that the thread has faulted on, in the runtime, does not exist.
+        Recover = 0xc700_0121,
     }
 
     /// What [`Call::Donate`] gives.
@@ -214,6 +218,9 @@ pub const STACK_RESERVE: u64 = 128 << 20;
 /// words. `x7` says how much of the buffer those fill.
 pub const PREVIEW_SIZE: u64 = 512;
 
+/// The register that is 1 when the kernel is entered for a thread in its process's runtime.
+pub const RUNTIME_FLAG: usize = 10;
+
 /// Bytes in a frame's record. The kernel may read the first, which is a [`FrameKind`].
 pub const RECORD_SIZE: u64 = 16;
 
@@ -254,6 +261,10 @@ pub struct Create {
     pub blocked: u64,
     /// The signals that it starts with ignored.
     pub ignored: u64,
+    /// The root of a process whose instance it joins, or 0. It then has that image, and no header.
+    pub joins: u64,
+    /// If so, what it finds in `x5`, which is not 0.
+    pub word: u64,
 }
 
 /// What the kernel keeps beside a sealed page.

@@ -57,11 +57,11 @@ pub const RETURN_SHIFT: u32 = 16;
 /// exemption of the start-up calls.
 pub const SVC_STARTED: u64 = 7;
 
-/// `svc #SVC_RUNTIME` installs the [`Runtime`] at `x0`.
+/// `svc #SVC_RUNTIME` installs the [`Runtime`] at `x0`, and gives 0 or `-EFAULT`.
 pub const SVC_RUNTIME: u64 = 8;
 
 /// `svc #SVC_LEAVE` ends a diverted call with the result in `x0`. The thread has its other
-/// registers back, but for the stack pointer if `x1` gives a new one. If the result is one of
+/// registers back, but for the stack pointer if `x1` gives a new one. If the result is minus one of
 /// [`INTERRUPTED`], the call fails with `EINTR` or is made again, as Linux does for that code.
 pub const SVC_LEAVE: u64 = 9;
 
@@ -86,8 +86,8 @@ pub const INTERRUPTED: RangeInclusive<u64> = 512..=514;
 pub struct Runtime {
     /// Gets a call's arguments in `x0` to `x5`, its number in `x6`, and its stack in `x7` and `sp`.
     pub handler: u64,
-    /// Where a thread in the runtime goes if it touches a bad address, with the address of that
-    /// instruction in `x16`.
+    /// Where a thread in the runtime goes for any fault that would earn it a signal, with the
+    /// address of that instruction in `x16`.
     pub recovery: u64,
     /// The top of the stack for the calling thread, and for children that get none of their own.
     pub stack: u64,

@@ -36,7 +36,7 @@ numbered! {
         Forbidden = 0x102,
         /// The frame is not a table: the kernel can write it itself.
         NotATable = 0x103,
-        /// There is nothing to reclaim.
+        /// There is nothing to reclaim, or to hold a signal for.
         Nothing = 0x104,
         /// The thread has no handler for the signal, or blocks it.
         NoHandler = 0x105,
@@ -44,6 +44,9 @@ numbered! {
         Outdated = 0x106,
         /// The epoll set has no registration with this token. Leave the event out.
         UnknownToken = 0x107,
+        /// The runtime has ended a call with the code for a restart in `x0`. If `x1` is 1, the call
+        /// waited with the signal mask in `x2`.
+        Interrupted = 0x110,
 
         /// No such call, or not at this time.
         BadCall = 0x201,
@@ -71,6 +74,8 @@ numbered! {
         NoFault = 0x20d,
         /// The page or node is not the one that was sealed.
         BadSeal = 0x20e,
+        /// The thread is in the runtime, where it takes no signal.
+        InRuntime = 0x210,
 
         /// The firmware was given no random seed.
         NoEntropy = 0x301,

@@ -180,6 +180,26 @@ guards! {
     /// Once it has its stack back, the child never runs.
     VforkChild,
 
+    // Runtimes
+    /// No handler is entered from the runtime.
+    HeldSignal,
+    /// One thread at a time borrows the runtime's stack.
+    OneBorrower,
+    /// A call that the runtime says was interrupted fails with `EINTR`, or is made again.
+    OnlyInterrupted,
+    /// The kernel sends the runtime to its recovery only for a page that may be missing.
+    RealRecovery,
+    /// A parent does not get its stack back from a child that is in the runtime.
+    VforkVisit,
+    /// A process does not end with one thread while another is in the runtime.
+    AwaitVisitors,
+    /// A runtime learns only of the threads of its own instance.
+    OwnInstance,
+    /// Only an application's instance is joined.
+    JoinApplication,
+    /// A process starts with a word in `x5` if it has joined an instance, and only then.
+    JoinWord,
+
     // Results
     /// New memory lies where the process asked, and over none that it keeps.
     Placement,

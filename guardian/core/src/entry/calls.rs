@@ -6,9 +6,10 @@ use alloc::sync::Arc;
 use blindfold_abi::PAGE_SIZE;
 use blindfold_abi::call::{Call, Counter, Create, Handle, VERSION};
 use blindfold_abi::status::{Class, Status};
+use blindfold_guards::Guard;
 
 use super::request::{HowToResume, Reply, Request};
-use super::{Core, Guardian, Outcome};
+use super::{Core, Guardian, Outcome, runtime};
 use crate::arch::Descriptor;
 use crate::arch::linux::{EINTR, SYS_SECCOMP, Signal, SignalInfo};
 use crate::frames::{Frame, Owner, Use};
@@ -94,6 +95,8 @@ impl<M: Machine> Guardian<M> {
             Request::Preview { thread, buffer } => self
                 .with_thread(thread, |caller| syscalls::set_preview(caller.thread, buffer))?
                 .into(),
+            Request::Hold { thread } => self.with_thread(thread, runtime::hold)?.into(),
+            Request::Recover { thread } => self.with_thread(thread, runtime::recover)?.into(),
             Request::Exit { thread, how } => {
                 self.with_thread(thread, |caller| thread::exit(caller, how))?.into()
             }
@@ -258,6 +261,7 @@ impl<M: Machine> Guardian<M> {
     #[inline(never)]
     fn signal(&self, thread: Handle, how: HowToResume, buffer: u64) -> Result<u64> {
         self.with_thread(thread, |caller| {
+            Guard::HeldSignal.require(!caller.thread.visit.is_inside, Status::InRuntime)?;
             caller.thread.check_resumable(self.memory.cpu())?;
             let info: SignalInfo = self.memory.get_kernel(buffer)?;
             let signal = Signal::new(info.signal).ok_or(Status::BadArgument)?;

@@ -7,15 +7,16 @@ use blindfold_abi::attest::{SVC_REPORT, SVC_RETIRE};
 use blindfold_abi::call::{Counter, Handle, SECURE_VECTOR};
 use blindfold_abi::policy::Policy;
 use blindfold_abi::process::{RETURN_SHIFT, SVC_DIVERT, SVC_RETURN, SVC_STARTED};
+use blindfold_abi::process::{SVC_LEAVE, SVC_PASS, SVC_RUNTIME, SVC_THREAD};
 use blindfold_abi::status::Status;
 use blindfold_abi::syscall::Syscall;
 use blindfold_guards::Guard;
 
 use super::request::HowToResume;
 use super::switch::Trap;
-use super::{Core, Guardian, Outcome};
+use super::{Core, Guardian, Outcome, runtime};
 use crate::arch::linux::{O_TRUNC, Signal};
-use crate::arch::{Access, INSTRUCTION, Reg, RegisterAccess, Syndrome, class, vector};
+use crate::arch::{Access, Arguments, INSTRUCTION, Reg, RegisterAccess, Syndrome, class, vector};
 use crate::arch::{as_reported, exception_level, identification, page_of, untagged};
 use crate::platform::{Cpu, Failure, Machine, Result};
 use crate::syscalls::{self, Begun, ShownCall};
@@ -26,6 +27,8 @@ pub enum Next {
     Run,
     Call(ShownCall),
     Trap(Trap),
+    /// To the kernel, with the arguments of [`Status::Interrupted`].
+    Interrupted(Arguments),
     /// To the `svc` of `attest` with this number, once it holds no lock.
     Attest(u64),
 }
@@ -45,7 +48,11 @@ impl<M: Machine> Guardian<M> {
             core.save(cpu, &mut caller.thread.context);
             let is_call =
                 taken.vector == vector::SYNCHRONOUS && taken.syndrome == Syndrome::SYSTEM_CALL;
-            if is_call && caller.process.is_plain() && !is_diverted(caller) {
+            if is_call
+                && caller.process.is_plain()
+                && !is_diverted(caller)
+                && !runtime::takes_call(caller)
+            {
                 let begun = syscalls::begin(caller);
                 let next = after_call(caller, begun);
                 return go(core, caller, next);
@@ -94,7 +101,7 @@ impl<M: Machine> Guardian<M> {
                         ..ShownCall::default()
                     };
                     return Ok(core.enter_kernel(
-                        cpu,
+                        caller,
                         Trap::synchronous(Syndrome::SYSTEM_CALL, 0),
                         &call,
                     ));
@@ -104,7 +111,8 @@ impl<M: Machine> Guardian<M> {
             if let Err(failure) =
                 syscalls::end(caller, ending).and_then(|()| prepare_to_run(caller))
             {
-                return Ok(core.enter_kernel(cpu, report(caller, failure), &ShownCall::default()));
+                let trap = report(caller, failure);
+                return Ok(core.enter_kernel(caller, trap, &ShownCall::default()));
             }
             self.give_to(core, caller);
             Ok(core.run(caller))
@@ -150,6 +158,10 @@ pub fn go(core: &mut Core, caller: &mut Caller<impl Machine>, next: Next) -> Out
         Next::Run => return core.run(caller),
         Next::Call(call) => (Trap::synchronous(Syndrome::SYSTEM_CALL, 0), call),
         Next::Trap(trap) => (trap, ShownCall::default()),
+        Next::Interrupted(arguments) => (
+            Trap::reporting(Status::Interrupted.into()),
+            ShownCall { arguments, ..ShownCall::default() },
+        ),
         Next::Attest(_) => {
             // To the other cores, it is running all the while.
             caller.thread.state = State::Running;
@@ -158,7 +170,7 @@ pub fn go(core: &mut Core, caller: &mut Caller<impl Machine>, next: Next) -> Out
         }
     };
     core.take_from(caller);
-    core.enter_kernel(caller.memory.cpu(), trap, &call)
+    core.enter_kernel(caller, trap, &call)
 }
 
 fn report(caller: &mut Caller<impl Machine>, failure: Failure) -> Trap {
@@ -274,7 +286,15 @@ fn synchronous(caller: &mut Caller<impl Machine>, syndrome: Syndrome) -> Next {
         // The rest are traps that the kernel turned on, and no fault of the thread's.
         _ => return Next::Trap(Trap::synchronous(bare, 0)),
     };
-    caller.thread.fault = Some(Fault { cause: Cause::Earned(signal), address, record });
+    earn(caller, Fault { cause: Cause::Earned(signal), address, record }, shown)
+}
+
+/// Has the kernel raise the signal for a fault, which it cannot do in the runtime.
+fn earn(caller: &mut Caller<impl Machine>, fault: Fault, shown: Syndrome) -> Next {
+    if caller.thread.visit.is_inside {
+        return runtime::go_to_recovery(caller);
+    }
+    caller.thread.fault = Some(fault);
     Next::Trap(Trap::synchronous(shown, 0))
 }
 
@@ -297,11 +317,19 @@ fn page_fault(
     };
     let Err(failure) = opened else { return Next::Run };
     let record = FaultRecord { address: as_reported(far), syndrome: syndrome.as_reported(address) };
+    let is_in_runtime = caller.thread.visit.is_inside;
+    if is_in_runtime && failure.is_bad_address() {
+        return runtime::go_to_recovery(caller);
+    }
     if !matches!(failure.status, Status::NeedRead | Status::NeedWrite) {
         return Next::Trap(fail_access(caller, failure, far, record));
     }
     let cause = Cause::Page { access, version: space.version };
     caller.thread.fault = Some(Fault { cause, address: far, record: Some(record) });
+    if is_in_runtime {
+        // Linux's own handler would raise a signal for a page that it cannot give.
+        return Next::Trap(Trap::reporting(failure));
+    }
     let shown = if Guard::FaultPage.is_on() { page_of(address) } else { address };
     Next::Trap(Trap::synchronous(Syndrome::missing_page(access), shown))
 }
@@ -321,8 +349,8 @@ fn emulate(caller: &mut Caller<impl Machine>) -> Next {
         return skip(caller);
     }
     let record = Some(FaultRecord::default());
-    caller.thread.fault = Some(Fault { cause: Cause::Earned(Signal::ILL), address: pc, record });
-    Next::Trap(Trap::synchronous(Syndrome::new(class::UNKNOWN, 0), 0))
+    let fault = Fault { cause: Cause::Earned(Signal::ILL), address: pc, record };
+    earn(caller, fault, Syndrome::new(class::UNKNOWN, 0))
 }
 
 #[inline(always)]
@@ -331,6 +359,14 @@ fn is_diverted(caller: &Caller<impl Machine>) -> bool {
 }
 
 fn svc(caller: &mut Caller<impl Machine>, immediate: u64) -> Next {
+    match immediate {
+        SVC_LEAVE if caller.thread.visit.is_inside => return runtime::leave(caller),
+        SVC_PASS if caller.thread.visit.is_inside => return runtime::pass(caller),
+        SVC_RUNTIME => return runtime::install(caller),
+        SVC_THREAD => return runtime::find_thread(caller),
+        _ => {}
+    }
+    let is_for_runtime = runtime::takes_call(caller);
     let may_attest =
         Guard::AttestFlag.passes(caller.process.space.image.policy.has(Policy::ATTEST));
     let is_diverted = is_diverted(caller);
@@ -352,6 +388,7 @@ fn svc(caller: &mut Caller<impl Machine>, immediate: u64) -> Next {
             x[8] = context.pc << RETURN_SHIFT | number;
             context.pc = settings.handler;
         }
+        _ if is_for_runtime => return runtime::divert(caller),
         _ => {
             let begun = syscalls::begin_if_allowed(caller);
             return after_call(caller, begun);

@@ -4,7 +4,7 @@
 //! | A core comes from | Which is served by |
 //! | --- | --- |
 //! | The kernel's `smc` | `request`, which decodes it, and `calls` |
-//! | A sensitive thread's exception | `exceptions`, and `attest` for the Guardian's own `svc`s |
+//! | A sensitive thread's exception | `exceptions`, and `attest` and `runtime` for the Guardian's own `svc`s |
 //! | The kernel's trapped access to a register | `traps` |
 //!
 //! `switch` takes a core to a sensitive thread and back.
@@ -15,6 +15,7 @@ mod exceptions;
 mod lockdown;
 mod power;
 mod request;
+mod runtime;
 mod switch;
 #[cfg(feature = "removable-guards")]
 mod testing;

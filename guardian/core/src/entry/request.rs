@@ -43,6 +43,8 @@ pub enum Request {
     Futex { thread: Handle, word: u64, update: FutexUpdate },
     CutShort { thread: Handle, done: Range<u64> },
     Preview { thread: Handle, buffer: u64 },
+    Hold { thread: Handle },
+    Recover { thread: Handle },
     Exit { thread: Handle, how: Exit },
     ForgetEvent { family: u64, token: u64 },
 }
@@ -144,6 +146,8 @@ impl Request {
             Call::OpenPage => Self::OpenPage { root: frame(1)?, frame: frame(2)?, index: x[3] },
             Call::Preview => Self::Preview { thread, buffer: x[2] },
             Call::ReclaimHeap => Self::ReclaimHeap,
+            Call::Hold => Self::Hold { thread },
+            Call::Recover => Self::Recover { thread },
             Call::CutShort => Self::CutShort { thread, done: x[2]..x[3] },
             Call::ForgetEvent => Self::ForgetEvent { family: x[1], token: x[2] },
         })

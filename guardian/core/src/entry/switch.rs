@@ -3,7 +3,9 @@
 
 use alloc::{boxed::Box, sync::Arc};
 
-use blindfold_abi::call::{EC_GUARDIAN, FIRST_SENSITIVE_ASID, SECURE_VECTOR, TRAMPOLINE};
+use blindfold_abi::call::{
+    EC_GUARDIAN, FIRST_SENSITIVE_ASID, RUNTIME_FLAG, SECURE_VECTOR, TRAMPOLINE,
+};
 use blindfold_abi::status::Status;
 use blindfold_crypto::Random;
 use blindfold_guards::Guard;
@@ -105,7 +107,7 @@ impl Core {
         &mut self.registers
     }
 
-    /// Zeros, but for a system call's number and arguments.
+    /// Zeros, but for a system call's number and arguments, and [`RUNTIME_FLAG`].
     pub fn scrubbed(&self) -> &Registers {
         &self.scrubbed
     }
@@ -162,10 +164,17 @@ impl Core {
 
     /// Enters the kernel's own vector, on a core that it has, with nothing of the thread's.
     #[inline(always)]
-    pub(super) fn enter_kernel(&mut self, cpu: &impl Cpu, trap: Trap, call: &ShownCall) -> Outcome {
+    pub(super) fn enter_kernel(
+        &mut self,
+        caller: &Caller<impl Machine>,
+        trap: Trap,
+        call: &ShownCall,
+    ) -> Outcome {
+        let cpu = caller.memory.cpu();
         self.scrubbed.x[..6].copy_from_slice(&call.arguments);
         self.scrubbed.x[7] = call.preview_length;
         self.scrubbed.x[8] = call.number;
+        self.scrubbed.x[RUNTIME_FLAG] = caller.thread.visit.is_inside.into();
         cpu.set(Reg::SpEl0, 0);
         cpu.set(Reg::TpidrEl0, 0);
         cpu.set(Reg::EsrEl1, trap.syndrome.0);

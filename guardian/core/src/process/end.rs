@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! Taking a process apart, in steps, and giving its arena back.
 
-use blindfold_abi::call::{Counter, Handle};
+use blindfold_abi::call::{Counter, Create, Handle};
 use blindfold_abi::status::Status;
 
 use super::cell::Life;
@@ -36,13 +36,14 @@ impl Processes {
         Ok(())
     }
 
-    /// Empties a cell whose start has been refused, unless it still holds some of a tree.
+    /// Empties a cell whose start has been refused, unless it still holds some of a tree or has
+    /// joined a family.
     pub(super) fn vacate(&self, memory: &Memory<impl Machine>, cell: &mut Cell) {
         match core::mem::take(&mut cell.life) {
             Life::Loading(loading) => loading.abandon(memory),
             Life::Loaded(_) | Life::Vacant => {}
             Life::Built(process)
-                if matches!(process.stage, Stage::Starting(_))
+                if matches!(process.stage, Stage::Starting(Create { joins: 0, .. }))
                     && !process.space.tree.is_taken(memory) =>
             {
                 self.families.remove(memory.cpu(), process.family.id);

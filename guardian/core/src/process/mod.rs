@@ -21,6 +21,7 @@ use alloc::sync::Arc;
 use core::ops::Range;
 
 use blindfold_abi::call::{Create, Handle};
+use blindfold_abi::process::Runtime;
 use blindfold_abi::status::{Class, Status};
 
 pub use cell::{Cell, occupy, try_occupy};
@@ -46,6 +47,7 @@ pub struct Process {
     pub values: Values,
     /// The addresses of the priority-inheriting locks that no thread holds.
     pub free_locks: BTreeSet<u64>,
+    pub visitors: Visitors,
     /// It has not stopped, and is neither blurred nor confined. The frequent paths test only this.
     is_plain: bool,
     /// Why it will never run again.
@@ -60,11 +62,28 @@ pub struct Settings {
     /// System calls from these addresses go to the handler.
     pub diverted: Range<u64>,
     pub handler: u64,
+    pub runtime: Option<Box<Runtime>>,
     pub confinement: Option<Box<Confinement>>,
     /// It has installed a seccomp filter, and so expects some calls not to be made.
     pub has_filter: bool,
     /// It has made a signalfd, so a read may give it signals.
     pub has_signalfd: bool,
+}
+
+/// The threads that are in the runtime.
+#[derive(Default)]
+pub struct Visitors {
+    /// How many must leave before the process ends.
+    pub awaited: u64,
+    /// One is on the stack that was installed with the runtime.
+    pub is_stack_lent: bool,
+}
+
+impl Visitors {
+    /// A kernel that ends a child and then denies it has it counted out twice, and fools only itself.
+    pub fn count_one_less(&mut self) {
+        self.awaited = self.awaited.saturating_sub(1);
+    }
 }
 
 enum Stage {
@@ -91,6 +110,7 @@ impl Process {
             objects: Objects::default(),
             values: Values::default(),
             free_locks: BTreeSet::new(),
+            visitors: Visitors::default(),
             is_plain,
             stopped: None,
             stage,

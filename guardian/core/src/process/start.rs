@@ -4,6 +4,7 @@
 use alloc::{boxed::Box, sync::Arc};
 
 use blindfold_abi::call::{Counter, Create};
+use blindfold_abi::policy::Policy;
 use blindfold_abi::status::Status;
 use blindfold_guards::Guard;
 
@@ -12,7 +13,7 @@ use super::{Cell, Confinement, Family, Process, Processes, Settings, Stage, occu
 use crate::frames::{Frame, Memory};
 use crate::identity::Device;
 use crate::image::{Header, Image};
-use crate::platform::{Lock, Machine, Result};
+use crate::platform::{Lock, Machine, Result, require};
 use crate::space::Space;
 use crate::tables::Trees;
 
@@ -31,7 +32,7 @@ impl<M: Machine> Start<'_, M> {
     pub fn verify(&self, cell: &Lock<Cell>) -> Result {
         let header = {
             let cell = occupy(self.memory, cell);
-            if !matches!(cell.life, Life::Vacant) {
+            if !matches!(cell.life, Life::Vacant) || self.create.joins != 0 {
                 return Ok(());
             }
             self.memory.need_room()?;
@@ -55,12 +56,18 @@ impl<M: Machine> Start<'_, M> {
     /// Takes a step toward a process that lacks only its first thread, for which there is room.
     /// Returns the request that it was laid out by.
     pub fn build(&self, cell: &mut Cell) -> Result<Create> {
-        let built =
-            self.load(cell).and_then(|()| self.lay_out(cell)).and_then(|()| self.link(cell));
+        let built = self.advance(cell);
         if built.is_err_and(|failure| !failure.is_need()) {
             self.processes.vacate(self.memory, cell);
         }
         built
+    }
+
+    fn advance(&self, cell: &mut Cell) -> Result<Create> {
+        self.load(cell)?;
+        self.begin_family(cell)?;
+        self.join_family(cell)?;
+        self.link(cell)
     }
 
     fn load(&self, cell: &mut Cell) -> Result {
@@ -78,17 +85,45 @@ impl<M: Machine> Start<'_, M> {
         Ok(())
     }
 
-    fn lay_out(&self, cell: &mut Cell) -> Result {
+    fn begin_family(&self, cell: &mut Cell) -> Result {
         let Life::Loaded(image) = &cell.life else { return Ok(()) };
-        self.memory.need_room()?;
-        let mut space = Space::new(self.memory, self.root, image.clone());
-        space.lay_out(&self.create)?;
-        let settings = self.settings(image)?;
+        require(self.create.joins == 0, Status::BadArgument)?;
+        Guard::JoinWord.require(self.create.word == 0, Status::BadArgument)?;
+        let (space, settings) = self.lay_out(image)?;
         let family = Arc::new(Family::new(self.memory.fresh_id()));
         self.processes.families.insert(self.memory.cpu(), family.id, family.clone());
         cell.life =
             Life::Built(Process::new(space, settings, family, Stage::Starting(self.create)));
         Ok(())
+    }
+
+    /// The member is locked and alive meanwhile, so its family cannot have begun to end.
+    fn join_family(&self, cell: &mut Cell) -> Result {
+        if !matches!(cell.life, Life::Vacant) || self.create.joins == 0 {
+            return Ok(());
+        }
+        let root = Frame::at(self.create.joins)?;
+        require(root != self.root, Status::BadArgument)?;
+        Guard::JoinWord.require(self.create.word != 0, Status::BadArgument)?;
+        let other = self.processes.cell(self.memory, root).ok_or(Status::BadArgument)?;
+        // This core has a lock of the same rank, so it must not wait.
+        let mut other = other.try_lock().ok_or(Status::Again)?;
+        let member = other.alive().ok_or(Status::BadArgument)?;
+        let image = &member.space.image;
+        Guard::JoinApplication
+            .require(image.policy.has(Policy::APPLICATION), Status::BadArgument)?;
+        let (space, settings) = self.lay_out(image)?;
+        member.family.join(self.memory.cpu());
+        let stage = Stage::Starting(self.create);
+        cell.life = Life::Built(Process::new(space, settings, member.family.clone(), stage));
+        Ok(())
+    }
+
+    fn lay_out(&self, image: &Arc<Image>) -> Result<(Space, Settings)> {
+        self.memory.need_room()?;
+        let mut space = Space::new(self.memory, self.root, image.clone());
+        space.lay_out(&self.create)?;
+        Ok((space, self.settings(image)?))
     }
 
     fn settings(&self, image: &Image) -> Result<Settings> {

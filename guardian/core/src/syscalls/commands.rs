@@ -6,7 +6,7 @@ use super::rule::{Kind::*, Returns::*, Rule::*, Size::*, *};
 use super::structures::{
     FILE_LOCK, OPEN_FILE_LOCK, QUEUE_SETTINGS, SEGMENT_SETTINGS, SET_SETTINGS,
 };
-use super::{files, ipc, threads};
+use super::{exec, files, ipc, threads};
 use crate::arch::Arguments;
 use crate::arch::linux::{EINVAL, EIO, ENOSYS, EOPNOTSUPP};
 use crate::platform::Machine;
@@ -64,6 +64,7 @@ commands! { prctl(|given| given[0]) or Refuse(EINVAL);
     15 PR_SET_NAME => Pass(&[Int, Text(15)], Zero),
     16 PR_GET_NAME => Pass(&[Int, Terminated(16)], Zero),
     22 PR_SET_SECCOMP => set_seccomp(given),
+    0x42464c45 PR_BLINDFOLD_EXEC => Special(exec::exec_in_instance),
     // These require their unused arguments to be 0.
     33 PR_MCE_KILL | 38 PR_SET_NO_NEW_PRIVS | 41 PR_SET_THP_DISABLE => Pass(ALL_FIVE, Zero),
     53 PR_SET_SPECULATION_CTRL | 55 PR_SET_TAGGED_ADDR_CTRL | 57 PR_SET_IO_FLUSHER => Pass(ALL_FIVE, Zero),

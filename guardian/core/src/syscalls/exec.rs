@@ -2,12 +2,14 @@
 //! `execve`. There may be megabytes of strings, so each is granted when its pointer is read.
 
 use blindfold_abi::PAGE_SIZE;
+use blindfold_abi::policy::Policy;
 
 use super::rule::Kind::{Int, Long, Str};
 use super::rule::{Kind, Returns};
 use super::{Admission, arguments, structures};
+use crate::arch::linux::EINVAL;
 use crate::arch::{Arguments, untagged};
-use crate::platform::{Failure, Machine, Result};
+use crate::platform::{Failure, Machine, Result, require};
 use crate::thread::{Caller, Pending, StringArray};
 
 /// Linux's limit on one string.
@@ -25,7 +27,18 @@ fn exec(
     let arrays =
         arrays.map(|start| StringArray { start: untagged(start), length: (start != 0).into() });
     caller.thread.call.pending = Pending::Exec { arrays, path };
+    // Linux waits for the other threads to end, so they must not wait for this one.
+    caller.thread.visit.excuse(&mut caller.process.visitors);
     Ok(shown)
+}
+
+/// `PR_BLINDFOLD_EXEC`
+pub fn exec_in_instance(
+    caller: &mut Caller<impl Machine>,
+    given @ [_, word, ..]: Arguments,
+) -> Admission {
+    require(word != 0 && caller.process.space.image.policy.has(Policy::APPLICATION), EINVAL)?;
+    exec(caller, &[Int, Long], given, [0; 2])
 }
 
 pub fn execve(

@@ -82,11 +82,16 @@ pub enum Instead {
 
 /// Begins the call of a process that may be confined.
 pub fn begin_if_allowed(caller: &mut Caller<impl Machine>) -> Begun {
+    confine(caller).unwrap_or_else(|| begin(caller))
+}
+
+/// Deals with a call that the process's policy does not simply allow.
+pub fn confine(caller: &mut Caller<impl Machine>) -> Option<Begun> {
     let registers = &caller.thread.context.registers;
     let number = registers.call_number();
-    let Some(confinement) = &mut caller.process.settings.confinement else { return begin(caller) };
+    let confinement = caller.process.settings.confinement.as_mut()?;
     let instead = match confinement.judge(number, &registers.arguments()) {
-        Verdict::Allowed => return begin(caller),
+        Verdict::Allowed => return None,
         Verdict::Reported => Failure::new(Status::FirstUse, number.into()).into(),
         // `brk` has no errors, and the C library would take one for a high address.
         Verdict::Denied if number == Syscall::brk as u32 => {
@@ -94,7 +99,7 @@ pub fn begin_if_allowed(caller: &mut Caller<impl Machine>) -> Begun {
         }
         Verdict::Denied => EPERM.into(),
     };
-    hold_back(caller, instead, false)
+    Some(hold_back(caller, instead, false))
 }
 
 /// Begins a system call.

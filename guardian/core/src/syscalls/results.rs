@@ -102,7 +102,9 @@ fn succeed(caller: &mut Caller<impl Machine>, pending: &mut Pending, result: u64
     let (memory, cpu) = (caller.memory, caller.memory.cpu());
     match *pending {
         Pending::Nothing | Pending::Done | Pending::Batch(_) | Pending::Unlock { .. } => {}
-        Pending::Refused | Pending::Exit => return Err(Status::BadResult.into()),
+        Pending::Refused | Pending::Interrupted | Pending::Exit => {
+            return Err(Status::BadResult.into());
+        }
         Pending::Exec { .. } => Guard::ExecFails.require(false, Status::BadResult)?,
         Pending::Informed(old) => return signals::put_setting(caller, old),
 
@@ -180,6 +182,10 @@ fn fail(caller: &mut Caller<impl Machine>, pending: &Pending, error: Errno) -> R
     }
     match *pending {
         Pending::Child(ref child) => child.deny(caller)?,
+        Pending::Interrupted => {
+            Guard::OnlyInterrupted.require(error == EINTR, Status::BadResult)?
+        }
+        Pending::Exec { .. } => caller.thread.visit.sign_in(&mut caller.process.visitors),
         Pending::Informed(old) => signals::apply(caller, old),
         Pending::Watch(token) => caller.process.family.forget(caller.memory.cpu(), token),
         Pending::Sizing { address, given } if error != EOVERFLOW && error != EINVAL => {

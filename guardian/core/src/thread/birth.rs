@@ -44,6 +44,8 @@ pub struct Child {
     birth: Arc<Lock<Birth>>,
     /// It runs on the parent's stack, as after `vfork`.
     borrows_stack: bool,
+    /// It was born in the runtime of the parent's own process.
+    is_visitor: bool,
 }
 
 impl Child {
@@ -65,6 +67,9 @@ impl Child {
             }
             *birth = Birth::Denied;
         }
+        if self.is_visitor {
+            caller.process.visitors.count_one_less();
+        }
         caller.process.threads.remove(&self.handle);
         caller.threads.forget(caller.memory, self.handle);
         Ok(())
@@ -79,6 +84,10 @@ impl Child {
         {
             // Whoever has that lock may be waiting for the process's, which this core holds.
             let mut child = member.thread.try_lock().ok_or(Status::Again)?;
+            // Linux ends the wait of a parent that is killed, which in the runtime still runs on.
+            let is_in_runtime = child.visit.is_inside || caller.thread.visit.is_inside;
+            Guard::VforkVisit
+                .require(!is_in_runtime || child.state == State::Ended, Status::Busy)?;
             require(child.state != State::Running, Status::BadResult)?;
             abandon(caller.memory, caller.process, self.handle, &mut child);
             caller.process.threads.remove(&self.handle);
@@ -113,6 +122,7 @@ impl Thread {
         context.tls = given(CloneFlags::SETTLS, ticket.tls).unwrap_or(context.tls);
         let signals = self.signals.for_child(cpu, ticket.flags);
         let mut child = Self::new(context, signals, self.descriptors.clone(), self.random.split());
+        child.visit = self.visit.for_child(ticket.stack, ticket.flags.contains(CloneFlags::VM));
         child.clear_tid = given(CloneFlags::CHILD_CLEARTID, ticket.child_tid).unwrap_or(0);
         let own_id = given(CloneFlags::CHILD_SETTID, ticket.child_tid).unwrap_or(0);
         child.grants.may_set(own_id, 4, FieldKind::ThreadId)?;
@@ -132,10 +142,17 @@ pub fn first_thread(
     let pc = create.base.wrapping_add(process.space.image.manifest.entry.get().into());
     let mut context = Context { pc, sp: page_of(create.stack), ..Context::default() };
     let is_confined = process.settings.confinement.is_some();
-    let given = [create.base, create.stack, create.stack_end, create.time_page, is_confined.into()];
+    let given = [
+        create.base,
+        create.stack,
+        create.stack_end,
+        create.time_page,
+        is_confined.into(),
+        create.word,
+    ];
     context.registers.x[..given.len()].copy_from_slice(&given);
     let signals = Signals::new(create.blocked, create.ignored);
-    let handle = process.family.id;
+    let handle = if create.joins == 0 { process.family.id } else { memory.fresh_id() };
     threads.add(
         memory,
         cell,
@@ -244,5 +261,6 @@ fn add_child(
         handle,
         birth,
         borrows_stack: ticket.flags.contains(CloneFlags::VM | CloneFlags::VFORK),
+        is_visitor: parent.visit.is_inside && ticket.flags.contains(CloneFlags::VM),
     })
 }

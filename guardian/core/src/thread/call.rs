@@ -51,6 +51,8 @@ pub enum Pending {
     Nothing,
     /// The call could not begin, so it can only fail.
     Refused,
+    /// The runtime has said that a signal interrupted the call.
+    Interrupted,
     /// The call has had its effect, and cannot be made again.
     Done,
     /// The call cannot return.

@@ -84,7 +84,7 @@ fn judge_page(
 }
 
 /// The fault that a signal reports, if the thread has taken one that it fits.
-fn reported_fault(thread: &Thread, space: &Space, signal: Signal) -> Result<Option<Fault>> {
+pub fn reported_fault(thread: &Thread, space: &Space, signal: Signal) -> Result<Option<Fault>> {
     let Some(fault) = thread.fault else { return Ok(None) };
     let fits = match fault.cause {
         Cause::Page { access, version } => {

@@ -35,6 +35,7 @@ pub(super) fn abandon(
         process.family.forget(memory.cpu(), token);
     }
     process.space.drop_window(handle);
+    thread.visit.sign_out(&mut process.visitors);
     thread.leave_call();
     thread.state = State::Ended;
 }
@@ -44,6 +45,10 @@ pub(super) fn abandon(
 pub fn exit(caller: &mut Caller<impl Machine>, how: Exit) -> Result {
     require(how == Exit::Forget || caller.thread.state != State::Ended, Status::BadThread)?;
     if how == Exit::Process {
+        caller.thread.visit.excuse(&mut caller.process.visitors);
+        let is_awaited = caller.process.visitors.awaited != 0;
+        Guard::AwaitVisitors
+            .require(!is_awaited || caller.process.check_running().is_err(), Status::Busy)?;
         caller.process.stop(Status::Ended);
         require(caller.process.space.tree.running == 0, Status::Busy)?;
         // Its own change would keep closed the pages that are read below.

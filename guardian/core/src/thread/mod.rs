@@ -8,6 +8,7 @@ mod exit;
 mod grants;
 mod pace;
 mod ranges;
+mod runtime;
 mod signals;
 
 use alloc::{boxed::Box, sync::Arc};
@@ -17,7 +18,7 @@ use blindfold_crypto::Random;
 
 pub use birth::{Child, Ticket, first_thread, fork};
 pub use call::{Batch, Ending, OpenCall, Pending, Setting, StringArray};
-pub use delivery::{enter_handler, leave_handler, vet};
+pub use delivery::{enter_handler, leave_handler, reported_fault, vet};
 pub use exit::exit;
 pub use grants::{Contents, Field, FieldKind, Grants, Length, Output, Overflow, Owed};
 pub use pace::{Pace, Taken};
@@ -29,6 +30,7 @@ use crate::platform::{Lock, Machine, Registry};
 use crate::process::{Cell, Descriptors, Process};
 use crate::space::UserMemory;
 use birth::Birth;
+use runtime::Visit;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum State {
@@ -70,6 +72,7 @@ pub struct Thread {
     /// How many bytes the `getrandom` that it is about to make again has written so far.
     pub random_written: u64,
     pub pace: Pace,
+    pub visit: Visit,
     /// What its parent knows of it, until it first runs.
     birth: Option<Arc<Lock<Birth>>>,
 }
@@ -95,6 +98,7 @@ impl Thread {
             random,
             random_written: 0,
             pace: Pace::default(),
+            visit: Visit::default(),
             birth: None,
         }
     }
@@ -120,6 +124,8 @@ pub struct Member {
     pub thread: Lock<Thread>,
     /// Its image limits how often it may be interrupted.
     pub is_paced: bool,
+    /// The id of its family.
+    pub family: u64,
 }
 
 /// Every thread, by its handle.
@@ -142,10 +148,12 @@ impl Threads {
         cell: Arc<Lock<Cell>>,
         process: &mut Process,
         handle: Handle,
-        thread: Thread,
+        mut thread: Thread,
     ) {
+        thread.visit.sign_in(&mut process.visitors);
         let is_paced = process.space.image.policy.max_interrupt_rate != 0;
-        let member = Member { handle, cell, thread: Lock::new(thread), is_paced };
+        let family = process.family.id;
+        let member = Member { handle, cell, thread: Lock::new(thread), is_paced, family };
         process.threads.insert(handle);
         memory.count_up(Counter::Threads, 1);
         self.0.insert(memory.cpu(), handle, Arc::new(member));

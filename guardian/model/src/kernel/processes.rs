@@ -29,8 +29,7 @@ impl System {
             stack: STACK + 0x100,
             stack_end: STACK + PAGE,
             time_page: TIME_PAGE,
-            blocked: 0,
-            ignored: 0,
+            ..Create::default()
         }
     }
 

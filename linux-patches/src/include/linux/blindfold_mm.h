@@ -17,6 +17,18 @@ int blindfold_put_event(u64 family, __poll_t events, u64 token, struct epoll_eve
 
 #define blindfold_family()	(blindfold_current() ? blindfold_current_family() : 0)
 
+/* process.c */
+#define PR_BLINDFOLD_EXEC	0x42464c45
+long blindfold_exec(u64 word);
+
+/* Whether the exec in progress is that one, of the file that the process is running */
+#define blindfold_is_joining()	(blindfold_current() && blindfold_in_prctl())
+bool blindfold_in_prctl(void);
+
+/* runtime.c */
+bool blindfold_hold_signals(struct pt_regs *regs);
+unsigned long blindfold_held_work(struct pt_regs *regs);
+
 /*
  * Without the swap cache, 5.15 lets two threads read one slot into two frames at once. Only one
  * can be unsealed, and the other might be the one that is mapped.

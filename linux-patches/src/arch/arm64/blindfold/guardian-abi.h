@@ -5,13 +5,15 @@
 
 #include <linux/types.h>
 
-#define G_ABI_VERSION 0x2UL
+#define G_ABI_VERSION 0x3UL
 #define G_ADDRESS_BITS 0x27UL
 #define G_EC_GUARDIAN 0x16UL
 #define G_FIXED_FRAMES 0x8UL
+#define G_RUNTIME_FLAG 0xaUL
 #define G_MAP_IMAGE 0x800000UL
 #define G_MAX_GIFT 0x40UL
 #define G_PREVIEW_SIZE 0x200UL
+#define G_PR_EXEC 0x42464c45UL
 #define G_PR_START 0x42464c44UL
 #define G_RECORD_SIZE 0x10UL
 #define G_STACK_RESERVE 0x8000000UL
@@ -40,6 +42,8 @@ enum g_call {
 	G_RECLAIM_HEAP = 0xc7000113,
 	G_CUT_SHORT = 0xc7000114,
 	G_FORGET_EVENT = 0xc7000115,
+	G_HOLD = 0xc7000120,
+	G_RECOVER = 0xc7000121,
 };
 
 #define G_OK 0
@@ -63,6 +67,7 @@ enum g_status {
 	G_NO_HANDLER = 0x105,
 	G_OUTDATED = 0x106,
 	G_UNKNOWN_TOKEN = 0x107,
+	G_INTERRUPTED = 0x110,
 	G_BAD_CALL = 0x201,
 	G_BAD_ARGUMENT = 0x202,
 	G_PROTECTED_FRAME = 0x203,
@@ -76,6 +81,7 @@ enum g_status {
 	G_NO_TICKET = 0x20c,
 	G_NO_FAULT = 0x20d,
 	G_BAD_SEAL = 0x20e,
+	G_IN_RUNTIME = 0x210,
 	G_NO_ENTROPY = 0x301,
 	G_BAD_IMAGE = 0x302,
 	G_UNKNOWN_FORMAT = 0x303,
@@ -180,6 +186,8 @@ struct g_create {
 	u64 time_page;
 	u64 blocked;
 	u64 ignored;
+	u64 joins;
+	u64 word;
 };
 
 struct g_seal {

@@ -29,7 +29,9 @@ struct blindfold_space {
 	/* What its image is mapped from, if that is shared, and where page 0 lies in it */
 	struct file *image;
 	pgoff_t first_page;
-	/* Names all that descend by fork from one start, which share their epoll registrations */
+	/* How far page 0 lies after the stub's code, wherever Linux loads the file */
+	unsigned long base_offset;
+	/* Names all that descend from one start, which share their epoll registrations */
 	u64 family;
 	/* The order of the last block of heap that the Guardian got for it, or 0 */
 	unsigned int heap_order;
@@ -66,6 +68,20 @@ static inline enum g_frame_kind frame_kind(unsigned long pfn)
 /* supply.c */
 int blindfold_supply(struct g_result result);
 int blindfold_supply_atomic(struct g_result result);
+
+/* runtime.c. The Guardian sets the register to 1, and the kernel to this once it has told it. */
+#define SIGNALS_HELD	2
+
+static inline bool blindfold_in_runtime(struct pt_regs *regs)
+{
+	return regs->regs[G_RUNTIME_FLAG];
+}
+
+void blindfold_reset_grace(struct task_struct *task);
+void blindfold_interrupt_call(struct pt_regs *regs);
+void blindfold_kill(struct pt_regs *regs);
+void blindfold_recover(struct pt_regs *regs);
+int blindfold_supply_dying(int (*provide)(struct g_result), struct g_result result);
 
 /* gifts.c */
 int blindfold_donate_heap(struct blindfold_space *space, u64 bytes);

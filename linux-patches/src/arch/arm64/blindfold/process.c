@@ -2,12 +2,18 @@
 /* The life of a sensitive process and of its threads. */
 #include "internal.h"
 
+#include <linux/binfmts.h>
+#include <linux/blindfold_mm.h>
 #include <linux/file.h>
 #include <linux/fs.h>
 #include <linux/mman.h>
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 #include <linux/userfaultfd_k.h>
+
+#include <asm/unistd.h>
+
+static_assert(G_PR_EXEC == PR_BLINDFOLD_EXEC);
 
 /* Above the largest header that the format allows */
 #define MAX_HEADER	(SZ_32M + SZ_64K)
@@ -86,47 +92,41 @@ static void load_cloak(void *mm)
 		blindfold_switch_mm(mm);
 }
 
-long blindfold_start(loff_t offset, size_t length, unsigned long base, unsigned long stack)
+/* Fills in the rest of @create. If the process joins an instance, @member is a space of that. */
+static int start(struct g_create *create, struct blindfold_space *member)
 {
 	struct mm_struct *mm = current->mm;
-	struct g_create create = {
-		.root = root_of(mm),
-		.header_length = length,
-		.base = base,
-		.stack = stack,
-		.time_page = (unsigned long)mm->context.vdso - VVAR_SIZE,
-		.blocked = current->blocked.sig[0],
-	};
+	struct blindfold_space *space;
 	struct g_result thread;
-	void *header;
 	int error, i;
 
-	if (blindfold_mm(mm) || !current_is_single_threaded())
-		return -EINVAL;
-	header = read_header(offset, length) ?: ZERO_SIZE_PTR;
-	if (ZERO_OR_NULL_PTR(header))
-		create.header_length = 0;
-	create.header = (u64)header;
+	create->root = root_of(mm);
+	create->time_page = (unsigned long)mm->context.vdso - VVAR_SIZE;
+	create->blocked = current->blocked.sig[0];
 	for (i = 0; i < _NSIG; i++)
 		if (current->sighand->action[i].sa.sa_handler == SIG_IGN)
-			create.ignored |= BIT(i);
+			create->ignored |= BIT(i);
 
-	error = prepare_memory(mm, &create);
+	error = prepare_memory(mm, create);
 	if (error)
-		goto out;
-	mm->context.blindfold->owner = current->signal;
+		return error;
+	space = mm->context.blindfold;
+	space->owner = current->signal;
+	space->base_offset = create->base - mm->start_code;
+	current_pt_regs()->regs[G_RUNTIME_FLAG] = 0;
 	on_each_cpu(load_cloak, mm, true);
 	do {
-		thread = guardian(G_PROC_CREATE, (u64)&create, 0, 0, 0, 0);
+		thread = guardian(G_PROC_CREATE, (u64)create, 0, 0, 0, 0);
 	} while (thread.status != G_OK && !blindfold_supply(thread));
 
 	if (thread.status == G_OK) {
 		current->thread.blindfold.handle = thread.value;
-		mm->context.blindfold->family = thread.value;
+		space->family = member ? member->family : thread.value;
 		set_thread_flag(TIF_BLINDFOLD);
+		blindfold_reset_grace(current);
 		blindfold_ask_for_previews(current);
 		current_pt_regs()->pc = G_TRAMPOLINE;
-		if (blindfold_share_image(mm->context.blindfold, thread.address, base))
+		if (blindfold_share_image(space, thread.address, create->base))
 			send_sig(SIGKILL, current, 1);
 	} else {
 		/* The stub's memory is gone, so there is nothing to return to. */
@@ -135,8 +135,52 @@ long blindfold_start(loff_t offset, size_t length, unsigned long base, unsigned 
 					    thread.status);
 		send_sig(SIGKILL, current, 1);
 	}
-out:
+	return 0;
+}
+
+long blindfold_start(loff_t offset, size_t length, unsigned long base, unsigned long stack)
+{
+	struct g_create create = { .base = base, .stack = stack };
+	void *header;
+	int error;
+
+	if (blindfold_mm(current->mm) || !current_is_single_threaded())
+		return -EINVAL;
+	header = read_header(offset, length) ?: ZERO_SIZE_PTR;
+	create.header = (u64)header;
+	create.header_length = ZERO_OR_NULL_PTR(header) ? 0 : length;
+	error = start(&create, NULL);
 	kvfree(header);
+	return error;
+}
+
+bool blindfold_in_prctl(void)
+{
+	return current_pt_regs()->syscallno == __NR_prctl;
+}
+
+/* Runs the same adapted file again, and starts it in its stub's place. */
+long blindfold_exec(u64 word)
+{
+	struct mm_struct *old = current->mm;
+	struct blindfold_space *member = old->context.blindfold;
+	struct g_create create = { .joins = root_of(old), .word = word };
+	char name[TASK_COMM_LEN];
+	const char *arguments[] = { get_task_comm(name, current), NULL };
+	int error;
+
+	/* The instance lasts only as long as one of its address spaces. */
+	mmget(old);
+	error = kernel_execve(name, arguments, arguments + 1);
+	if (!error) {
+		set_task_comm(current, name);
+		create.base = current->mm->start_code + member->base_offset;
+		create.stack = current_pt_regs()->sp;
+		/* The stub would begin another instance. */
+		if (start(&create, member))
+			send_sig(SIGKILL, current, 1);
+	}
+	mmput(old);
 	return error;
 }
 
@@ -169,6 +213,7 @@ int blindfold_dup_mmap(struct mm_struct *parent, struct mm_struct *child)
 		return -ENOMEM;
 	space->image = from->image ? get_file(from->image) : NULL;
 	space->first_page = from->first_page;
+	space->base_offset = from->base_offset;
 	space->family = from->family;
 	return fork_thread(space, &space->first_thread);
 }
@@ -186,6 +231,7 @@ int blindfold_copy_thread(struct task_struct *child)
 		atomic_inc(&space->guests);
 	}
 	task_pt_regs(child)->regs[7] = 0;
+	blindfold_reset_grace(child);
 	blindfold_ask_for_previews(child);
 	return 0;
 }

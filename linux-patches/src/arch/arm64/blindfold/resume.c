@@ -54,16 +54,22 @@ void blindfold_exception(struct pt_regs *regs, unsigned long esr, unsigned long 
 				(void __user *)far);
 		return;
 	}
+	if (why.status == G_INTERRUPTED) {
+		blindfold_interrupt_call(regs);
+		return;
+	}
 	error = blindfold_supply(why);
-	if (!error || fatal_signal_pending(current))
+	if (!error || (fatal_signal_pending(current) && !blindfold_in_runtime(regs)))
 		return;
 
 	if (regs->pc != G_TRAMPOLINE) {
 		/* A system call could not begin, so it fails. */
 		regs->regs[0] = error;
 		regs->pc = G_TRAMPOLINE;
+	} else if (error == -EFAULT && blindfold_in_runtime(regs) && g_is_need(why.status)) {
+		blindfold_recover(regs);
 	} else if (error != -ENOMEM) {
-		force_sig(SIGKILL);
+		blindfold_kill(regs);
 	}
 }
 

@@ -15,6 +15,9 @@ static int fault_in(unsigned long address, unsigned int flags)
 		return -EFAULT;
 	error = fixup_user_fault(mm, address, flags, &unlocked);
 	mmap_read_unlock(mm);
+	/* The runtime must not take a want of memory for a bad address. */
+	if (error == -ENOMEM && blindfold_in_runtime(current_pt_regs()))
+		return error;
 	return error ? -EFAULT : 0;
 }
 
@@ -83,14 +86,8 @@ static void stop(u64 status)
 	send_sig(SIGKILL, current, 1);
 }
 
-/* Returns 0 if the call is worth making again, and otherwise its error. */
-int blindfold_supply(struct g_result result)
+static int provide(struct g_result result)
 {
-	if (g_is_stop(result.status))
-		stop(result.status);
-	if (!g_is_need(result.status) || fatal_signal_pending(current))
-		return -EFAULT;
-
 	cond_resched();
 	switch (result.status) {
 	case G_NEED_READ:
@@ -118,6 +115,23 @@ int blindfold_supply(struct g_result result)
 	default:
 		return wait_turn(current->mm->context.blindfold);
 	}
+}
+
+/* Returns 0 if the call is worth making again, and otherwise its error. */
+int blindfold_supply(struct g_result result)
+{
+	int error;
+
+	if (g_is_stop(result.status))
+		stop(result.status);
+	if (!g_is_need(result.status))
+		return -EFAULT;
+	if (!fatal_signal_pending(current)) {
+		error = provide(result);
+		if (!error || !fatal_signal_pending(current))
+			return error;
+	}
+	return blindfold_supply_dying(provide, result);
 }
 
 /* Where the kernel cannot sleep, the access fails, and a caller that cares tries again. */
