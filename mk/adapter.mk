@@ -1,23 +1,23 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# The adapter as a product, and the build of the trampolines that it carries.
+# The adapter as a product, and the build of the trampolines and the runtime that it carries.
 #
 # That build is committed, so that `cargo install` needs no cross compiler. Its bytes depend on the
 # compiler, so a list of digests ties it to the source that it was made from.
 
-TRAMPOLINES := binary-adapter/trampolines.bin
+TRAMPOLINES := binary-adapter/trampolines.bin binary-adapter/runtime.bin
 TRAMPOLINES_DIGESTS := binary-adapter/trampolines.sha256
-TRAMPOLINES_SOURCES := $(sort $(addprefix trampolines/,Cargo.toml build link.ld) \
-	$(shell find trampolines/src -name '*.rs' -o -name '*.S'))
+TRAMPOLINES_SOURCES := $(sort $(addprefix trampolines/,Cargo.toml build link.ld) runtime/Cargo.toml \
+	$(shell find trampolines/src runtime/src -name '*.rs' -o -name '*.S'))
 
 .PHONY: trampolines lint-trampolines deb
-trampolines: host-packages ## Renew the adapter's copy of the trampolines after changing them
+trampolines: host-packages ## Renew the adapter's copy of the trampolines and the runtime after changing them
 	@trampolines/build
-	@install -C -m 644 $(BUILD)/trampolines/trampolines.bin $(TRAMPOLINES)
+	@install -C -m 644 $(addprefix $(BUILD)/trampolines/,$(notdir $(TRAMPOLINES))) binary-adapter
 	@sha256sum $(TRAMPOLINES) $(TRAMPOLINES_SOURCES) >$(TRAMPOLINES_DIGESTS)
 
 lint-trampolines: host-packages
 	@sha256sum $(TRAMPOLINES) $(TRAMPOLINES_SOURCES) | cmp -s - $(TRAMPOLINES_DIGESTS) || { \
-		echo "$(TRAMPOLINES) was not built from this source: run make trampolines" >&2; \
+		echo "$(TRAMPOLINES) were not built from this source: run make trampolines" >&2; \
 		exit 1; }
 	@trampolines/build --clippy
 	@trampolines/build

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The trampolines as a flat file, which runs at the start of any page. */
+/* The trampolines or the runtime as a flat file, which runs at the start of any page. */
 
 PAGE = 4096;
 
-ENTRY(blindfold_entry)
-EXTERN(blindfold_entry blindfold_vdso blindfold_stub)
+ENTRY(image_entry)
+EXTERN(blindfold_vdso blindfold_stub)
 
 SECTIONS
 {
@@ -17,7 +17,7 @@ SECTIONS
 		KEEP(*(.stub))
 
 		/* The Layout of src/layout.rs. */
-		LONG(ABSOLUTE(blindfold_entry))
+		LONG(ABSOLUTE(image_entry))
 		LONG(ABSOLUTE(blindfold_signal_return))
 		LONG(ABSOLUTE(blindfold_stub))
 		LONG(ABSOLUTE(blindfold_stub_end))

@@ -4,6 +4,7 @@
 //! It follows the [`Header`](crate::catalogue::Header), of which an application uses only the
 //! arguments, the flags and the variables. Nothing here needs to be read before it is looked up.
 
+use blindfold_abi::syscall::Syscall;
 use zerocopy::little_endian::{I64, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
@@ -11,6 +12,16 @@ use crate::catalogue::{Catalogue, List, Text, records};
 
 /// The version in the cover of an application's catalogue.
 pub const VERSION: u32 = 3;
+
+/// The calls that the runtime makes for its own ends, which a policy on calls must allow too.
+#[rustfmt::skip]
+pub const OWN_CALLS: &[Syscall] = {
+    use Syscall::*;
+    &[
+        mmap, munmap, mprotect, madvise, munlock, futex, sched_yield, nanosleep, getrandom, prctl,
+        eventfd2, close, fcntl, ppoll, getpid, getpgid, rt_sigaction, write, writev,
+    ]
+};
 
 records! {
     /// A root, and how to start in it.

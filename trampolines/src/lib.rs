@@ -13,7 +13,7 @@ pub mod catalogue;
 pub mod clock;
 pub mod descriptors;
 #[cfg(target_os = "none")]
-mod el0;
+pub mod el0;
 pub mod environment;
 pub mod hwcap;
 pub mod layout;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // The places where the Guardian, or the interpreter, enters the trampolines.
 
-	.text
+	.section .text.entry, "ax"
 	.balign	4
 
 // A new process. x0 to x4 are the fields of an Entry.

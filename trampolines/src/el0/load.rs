@@ -32,12 +32,16 @@ fn page_end(address: u64) -> u64 {
 /// Loads `executable`, whose segments the adapter has checked.
 pub fn load(catalogue: Catalogue, executable: &Executable) -> Result<Loaded> {
     let file = catalogue.file(executable.file.get()).ok_or(EINVAL)?;
-    let segments = catalogue.get(executable.segments);
+    load_segments(catalogue.get(executable.segments), file.offset.get(), executable.alignment.get())
+}
+
+/// Loads the file that starts at `offset` in the adapted file. `alignment` is an [`Executable`]'s.
+pub fn load_segments(segments: &[Segment], offset: u64, alignment: u64) -> Result<Loaded> {
     let start = page_start(segments.first().ok_or(EINVAL)?.address.get());
     let ends = segments.iter().map(|segment| segment.address.get() + segment.memory_size.get());
     let end = page_end(ends.fold(start, u64::max));
 
-    let (at, slack, flags) = match executable.alignment.get() {
+    let (at, slack, flags) = match alignment {
         0 => (start, 0, MAP_FIXED_NOREPLACE),
         alignment => (0, alignment - PAGE_SIZE, 0),
     };
@@ -49,7 +53,7 @@ pub fn load(catalogue: Catalogue, executable: &Executable) -> Result<Loaded> {
     }
     for segment in segments {
         // SAFETY: the segment lies in the reservation, which nothing uses yet.
-        unsafe { map_segment(segment, bias, file.offset.get()) }?;
+        unsafe { map_segment(segment, bias, offset) }?;
     }
     let bounds = bounds(segments).map(|address| address.wrapping_add(bias));
     Ok(Loaded { bias, span: start.wrapping_add(bias)..end.wrapping_add(bias), bounds })

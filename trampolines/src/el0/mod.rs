@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: BSD-3-Clause
-//! The parts that run only inside an adapted program.
+//! The parts that run only inside an adapted program. An application's runtime shares the public ones.
+
+#![allow(missing_docs, reason = "most of what lacks them are Linux's own names")]
 
 mod detour;
 mod image;
 mod installed;
 mod interpreter;
-mod linux;
-mod load;
-mod start;
-mod vdso;
+pub mod linux;
+pub mod load;
+pub mod start;
+pub mod vdso;
 
 use core::arch::global_asm;
 

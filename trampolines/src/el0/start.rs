@@ -73,20 +73,14 @@ pub unsafe extern "C" fn start(entry: &Entry, buffer: *mut u8, size: usize) -> L
         make_stack_executable(page_start(buffer as u64 + size as u64));
     }
 
-    let auxiliary = [
-        [at::SYSINFO_EHDR, blindfold_vdso.as_ptr() as u64],
-        [at::MINSIGSTKSZ, MIN_SIGNAL_STACK],
-        [at::HWCAP, features()],
-        [at::HWCAP2, 0],
-        [at::PAGESZ, PAGE_SIZE],
-        [at::CLKTCK, CLOCK_TICKS],
+    let own = [
         [at::PHDR, header.program.headers.get().wrapping_add(program.bias)],
-        [at::PHENT, PROGRAM_HEADER_SIZE],
         [at::PHNUM, header.program.header_count.get().into()],
         [at::BASE, interpreter.as_ref().map_or(0, |it| it.bias)],
-        [at::FLAGS, 0],
         [at::ENTRY, program_entry],
     ];
+    let mut pairs = machine_facts().into_iter().chain(own);
+    let auxiliary: [_; 12] = core::array::from_fn(|_| pairs.next().unwrap_or_default());
     let random = linux::random().unwrap_or_else(|| fail(b"there are no random bytes"));
     // SAFETY: the Guardian made this range readable, and atomics allow the kernel's writes.
     let bytes = unsafe { slice::from_raw_parts(entry.public_stack, entry.public_length()) };
@@ -122,6 +116,20 @@ fn describe(public: &PublicStack, program: &Loaded, built: &Built) {
     linux::announce(public.address);
 }
 
+/// The part of the auxiliary vector that is the same for every program.
+pub fn machine_facts() -> [[u64; 2]; 8] {
+    [
+        [at::SYSINFO_EHDR, blindfold_vdso.as_ptr() as u64],
+        [at::MINSIGSTKSZ, MIN_SIGNAL_STACK],
+        [at::HWCAP, features()],
+        [at::HWCAP2, 0],
+        [at::PAGESZ, PAGE_SIZE],
+        [at::CLKTCK, CLOCK_TICKS],
+        [at::PHENT, PROGRAM_HEADER_SIZE],
+        [at::FLAGS, 0],
+    ]
+}
+
 fn features() -> u64 {
     let (isar0, pfr0);
     // SAFETY: the Guardian emulates these reads, which change nothing else.
@@ -133,7 +141,7 @@ fn features() -> u64 {
 }
 
 /// Most programs that ask for this never use it, so they start even if it is refused.
-fn make_stack_executable(top_page: u64) {
+pub fn make_stack_executable(top_page: u64) {
     let protection = PROT_READ | PROT_WRITE | PROT_EXEC | PROT_GROWSDOWN;
     // SAFETY: the call only adds a permission.
     unsafe { linux::raw(MPROTECT, [top_page, PAGE_SIZE, protection, 0, 0, 0]) };

@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! Calls that make a thread or a process. `clone3` is not among them: programs do without it.
+
+use blindfold_abi::call::Handle;
+
+use super::{DONE, Reply};
+use crate::files::OpenFile;
+use crate::instance::instance;
+use crate::kernel::Argument;
+use crate::linux::*;
+use crate::machine::{self, Birth};
+use crate::memory;
+use crate::tasks::Task;
+
+const EXIT_SIGNAL: u64 = 0xff;
+
+/// The instance stays locked while the kernel copies its descriptors, so that both copies agree.
+pub fn clone(
+    task: &Task,
+    [flags, stack, parent_word, tls, child_word, _]: Arguments,
+) -> Result<Reply> {
+    let (flags, tasks) = (u64::from(flags as u32), &instance().tasks);
+    require(flags & CLONE_OWN_NAMESPACES == 0, EPERM)?;
+    let is_thread = flags & CLONE_THREAD != 0;
+    let process =
+        if is_thread { task.process.clone() } else { task.process.fork(flags & CLONE_PARENT != 0) };
+    if !is_thread && flags & EXIT_SIGNAL != SIGCHLD.into() {
+        // The usual `wait` does not see such a child.
+        task.process.may_lose_children.set(true);
+    }
+
+    let child = task.child(process, flags)?;
+    let mut pidfd: Fd = 0;
+    let pointer = if flags & CLONE_PIDFD != 0 { (&mut pidfd).word() } else { parent_word };
+    let birth = Birth { task: child.id, stack: child.stack.get(), program_stack: stack };
+    let pid = Errno::decode(machine::clone(flags, [pointer, tls, child_word], birth))
+        .inspect_err(|_| tasks.end(&child))?;
+    if !is_thread {
+        tasks.name(&child.process, pid as Pid);
+    }
+    if flags & CLONE_PIDFD != 0 {
+        task.table().add(pidfd as u64, OpenFile::public(), true);
+        memory::put(parent_word, &pidfd)?;
+    }
+    Ok(Reply::Value(pid))
+}
+
+pub(super) fn arrive(task: &Task, thread: Handle) {
+    task.thread.set(Some(thread));
+    // After `vfork`, the parent hears the id only later.
+    if task.process.pid() == 0 {
+        let pid = call!(getpid).unwrap_or_else(|_| crate::kernel::caught_lying());
+        instance().tasks.name(&task.process, pid as Pid);
+    }
+}
+
+pub fn unshare(task: &Task, [flags, ..]: Arguments) -> Result<Reply> {
+    require(flags & CLONE_OWN_NAMESPACES == 0, EPERM)?;
+    call!(unshare, flags)?;
+    task.unshare(flags & (CLONE_FILES | CLONE_FS));
+    DONE
+}

@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! Calls that read, write, seek or resize.
+
+use blindfold_abi::syscall::Syscall;
+
+use super::paths::{WORKING_FOLDER, forward, node_at};
+use super::{DONE, PASS, Reply, deaths, messages};
+use crate::files::{Body, Kind, MAX_SIZE, Node, OpenFile, Seals};
+use crate::linux::*;
+use crate::memory::Buffers;
+use crate::tasks::Task;
+
+const RWF_APPEND: u32 = 0x10;
+/// `RWF_HIPRI`, `RWF_DSYNC` and `RWF_SYNC`, which mean nothing in memory.
+const RWF_IGNORED: u32 = 0x7;
+
+/// What the ten calls that read or write all come to.
+struct Request {
+    buffers: Buffers,
+    /// With none, it is the file's own position, which moves.
+    offset: Option<u64>,
+    appends: bool,
+}
+
+impl Request {
+    fn decode(call: Syscall, [_, start, count, offset, _, flags]: Arguments) -> Result<Self> {
+        use Syscall::*;
+        let (offset, flags) = match call {
+            read | write | readv | writev => (None, 0),
+            preadv2 | pwritev2 => ((offset != u64::MAX).then_some(offset), flags as u32),
+            _ => (Some(offset), 0),
+        };
+        require(offset.is_none_or(|offset| offset <= MAX_SIZE), EINVAL)?;
+        require(flags & !(RWF_APPEND | RWF_IGNORED) == 0, EOPNOTSUPP)?;
+        let buffers = match call {
+            read | write | pread64 | pwrite64 => Buffers::one(start, count)?,
+            _ => Buffers::listed(start, count)?,
+        };
+        Ok(Self { buffers, offset, appends: flags & RWF_APPEND != 0 })
+    }
+}
+
+pub fn read_call(task: &Task, call: Syscall, given @ [number, ..]: Arguments) -> Result<Reply> {
+    let file = task.file(number)?;
+    if file.private().is_none() {
+        return PASS;
+    }
+    let Request { mut buffers, offset, .. } = Request::decode(call, given)?;
+    read(&file, number as Fd, &mut buffers, offset).map(Reply::Value)
+}
+
+pub fn write_call(task: &Task, call: Syscall, given @ [number, ..]: Arguments) -> Result<Reply> {
+    let file = task.file(number)?;
+    if file.private().is_none() {
+        return PASS;
+    }
+    let Request { mut buffers, offset, appends } = Request::decode(call, given)?;
+    write(task, &file, number as Fd, &mut buffers, offset, appends).map(Reply::Value)
+}
+
+/// Reads from a private file.
+pub(super) fn read(
+    file: &OpenFile,
+    real: Fd,
+    into: &mut Buffers,
+    offset: Option<u64>,
+) -> Result<u64> {
+    require(offset.is_none() || !file.is_channel(), ESPIPE)?;
+    require(file.flags.get().reads(), EBADF)?;
+    let start = offset.unwrap_or(file.position.get());
+    let fill = |into: &mut Buffers, bytes: &[u8]| {
+        into.fill(bytes.get(start as usize..).unwrap_or_default()).map(drop)
+    };
+    let ending = match &file.kind {
+        Kind::Pipe(end) => return end.read(real, into),
+        Kind::Socket(_) if into.left() == 0 => Ok(()),
+        Kind::Socket(socket) => return messages::read(socket, real, into),
+        Kind::Signed(signed) => fill(into, signed.bytes()),
+        Kind::Text(text) => fill(into, text),
+        Kind::Device(device) => {
+            let ending = device.read(into);
+            return into.outcome(ending);
+        }
+        _ => file.contents().ok_or(EISDIR)?.borrow().read(start, into),
+    };
+    if offset.is_none() {
+        file.position.set(start + into.used());
+    }
+    into.outcome(ending)
+}
+
+/// Writes to a private file.
+pub(super) fn write(
+    task: &Task,
+    file: &OpenFile,
+    real: Fd,
+    from: &mut Buffers,
+    offset: Option<u64>,
+    appends: bool,
+) -> Result<u64> {
+    require(offset.is_none() || !file.is_channel(), ESPIPE)?;
+    require(file.flags.get().writes(), EBADF)?;
+    let contents = match &file.kind {
+        Kind::Pipe(end) => {
+            let written = end.write(real, from, !file.has(Open::NONBLOCK));
+            deaths::note_broken_pipe(task, written, from, || !end.pipe.has_readers());
+            return written;
+        }
+        Kind::Socket(socket) => return messages::write(task, file, socket, real, from),
+        Kind::Device(device) => return device.write(from),
+        _ if from.left() == 0 => return Ok(0),
+        _ => &mut file.contents().ok_or(EBADF)?.borrow_mut(),
+    };
+    let appends = appends || file.has(Open::APPEND);
+    let start = if appends { contents.size() } else { offset.unwrap_or(file.position.get()) };
+    let ending = contents.write(start, from);
+    if from.used() != 0 {
+        file.private().ok_or(EBADF)?.writable()?.touch();
+        if offset.is_none() {
+            file.position.set(start + from.used());
+        }
+    }
+    from.outcome(ending)
+}
+
+/// The offset that is so far from the start of a private file, from its position or from its end.
+pub(super) fn offset_from(file: &OpenFile, whence: u32, distance: i64) -> Result<u64> {
+    let base = match (whence, &file.kind) {
+        (0, _) => 0,
+        (1, _) => file.position.get(),
+        (2, Kind::Text(text)) => text.len() as u64,
+        (2, _) => file.private().ok_or(EBADF)?.status()?.size,
+        _ => return Err(EINVAL),
+    };
+    base.checked_add_signed(distance).filter(|&offset| offset <= MAX_SIZE).ok_or(EINVAL)
+}
+
+pub fn lseek(task: &Task, [number, offset, whence, ..]: Arguments) -> Result<Reply> {
+    const SEEK_DATA: u32 = 3;
+    const SEEK_HOLE: u32 = 4;
+    let file = task.file(number)?;
+    let Some(node) = file.private() else { return PASS };
+    let position = match (&file.kind, whence as u32) {
+        (Kind::Path, _) => return Err(EBADF),
+        (_, SEEK_HOLE..) if whence as u32 > SEEK_HOLE => return Err(EINVAL),
+        (Kind::Pipe(_) | Kind::Socket(_), _) => return Err(ESPIPE),
+        (Kind::Device(_), _) => 0,
+        (_, SEEK_DATA | SEEK_HOLE) if offset >= node.status()?.size => return Err(ENXIO),
+        (_, SEEK_DATA) => {
+            file.contents().map_or(Some(offset), |it| it.borrow().next_data(offset)).ok_or(ENXIO)?
+        }
+        (_, SEEK_HOLE) => {
+            file.contents().map_or(node.status()?.size, |it| it.borrow().next_hole(offset))
+        }
+        (_, whence) => offset_from(&file, whence, offset.cast_signed())?,
+    };
+    file.position.set(position);
+    Ok(Reply::Value(position))
+}
+
+pub(super) fn resize(node: &Node, size: u64) -> Result {
+    let inode = node.writable()?;
+    let Body::File(contents) = &inode.body else { return Err(EINVAL) };
+    contents.borrow_mut().resize(size)?;
+    inode.touch();
+    Ok(())
+}
+
+pub fn truncate(task: &Task, given @ [path, size, ..]: Arguments) -> Result<Reply> {
+    require(size <= MAX_SIZE, EINVAL)?;
+    match node_at(task, WORKING_FOLDER, path)? {
+        Node::Public(public) => forward(Syscall::truncate, given, 0, &public),
+        node if node.is_folder() => Err(EISDIR),
+        node => {
+            require(node.kind() == Some(S_IFREG), EINVAL)?;
+            node.writable()?.attributes().permit(&task.credentials(), Access::WRITE)?;
+            resize(&node, size).and(DONE)
+        }
+    }
+}
+
+pub fn ftruncate(task: &Task, [number, size, ..]: Arguments) -> Result<Reply> {
+    let file = task.file(number)?;
+    let Some(node) = file.private() else { return PASS };
+    require(!matches!(file.kind, Kind::Path), EBADF)?;
+    require(size <= MAX_SIZE && file.flags.get().writes() && file.contents().is_some(), EINVAL)?;
+    resize(node, size).and(DONE)
+}
+
+/// Memory is found when it is written, so there is nothing to set aside.
+pub fn fallocate(task: &Task, [number, mode, offset, length, ..]: Arguments) -> Result<Reply> {
+    const KEEP_SIZE: u32 = 1;
+    const PUNCH_HOLE: u32 = 2 | KEEP_SIZE;
+    let file = task.file(number)?;
+    let Some(node) = file.private() else { return PASS };
+    require(offset <= MAX_SIZE && (1..=MAX_SIZE).contains(&length), EINVAL)?;
+    require(file.flags.get().writes(), EBADF)?;
+    let contents =
+        file.contents().ok_or(if let Kind::Pipe(_) = file.kind { ESPIPE } else { ENODEV })?;
+    let (end, size) = (offset + length, contents.borrow().size());
+    require(end <= MAX_SIZE, EFBIG)?;
+    match mode as u32 {
+        0 if end > size => resize(node, end)?,
+        KEEP_SIZE if end > size => contents.borrow().require_unsealed(Seals::GROW)?,
+        0 | KEEP_SIZE => {}
+        PUNCH_HOLE => {
+            contents.borrow_mut().punch_hole(offset.min(size)..end)?;
+            node.writable()?.touch();
+        }
+        _ => return Err(EOPNOTSUPP),
+    }
+    DONE
+}
+
+/// Syncing and advising do nothing to a file in memory. The kernel knows the errors for a channel.
+pub fn advise(task: &Task, [number, ..]: Arguments) -> Result<Reply> {
+    let file = task.file(number)?;
+    require(!matches!(file.kind, Kind::Path), EBADF)?;
+    if file.private().is_none() || file.is_channel() { PASS } else { DONE }
+}

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! Mapping a private file.
+
+use blindfold_abi::process::MAP_IMAGE;
+
+use super::{PASS, Reply};
+use crate::files::{Contents, Device, Kind, MAX_SIZE, Seals, Signed};
+use crate::linux::*;
+use crate::memory::Buffers;
+use crate::object::Placement;
+use crate::tasks::Task;
+
+const MAP_SHARED_VALIDATE: u64 = 3;
+const NO_FILE: u64 = u64::MAX;
+
+pub fn mmap(
+    task: &Task,
+    [address, length, protection, flags, number, offset]: Arguments,
+) -> Result<Reply> {
+    if flags & MAP_ANONYMOUS != 0 {
+        return PASS;
+    }
+    let file = task.file(number)?;
+    if file.private().is_none() {
+        return PASS;
+    }
+    require(!matches!(file.kind, Kind::Path), EBADF)?;
+    let is_shared = matches!(flags & MAP_TYPE, MAP_SHARED | MAP_SHARED_VALIDATE);
+    require(is_shared || flags & MAP_TYPE == MAP_PRIVATE, EINVAL)?;
+    require(length != 0 && offset.is_multiple_of(PAGE), EINVAL)?;
+    require(offset.checked_add(length).is_some_and(|end| end <= MAX_SIZE), EOVERFLOW)?;
+    let changes_file = is_shared && protection & PROT_WRITE != 0;
+    require(file.flags.get().reads() && (file.flags.get().writes() || !changes_file), EACCES)?;
+
+    let flags = flags & (MAP_FIXED | MAP_FIXED_NOREPLACE | MAP_NORESERVE);
+    let placement = Placement { address, length, protection, flags };
+    let start = match (&file.kind, file.contents()) {
+        (Kind::Signed(signed), _) => map_signed(*signed, placement, offset),
+        (Kind::Device(Device::Zero), _) => placement.map(
+            MAP_ANONYMOUS | if is_shared { MAP_SHARED } else { MAP_PRIVATE },
+            NO_FILE,
+            0,
+        ),
+        (_, Some(contents)) if is_shared => {
+            if changes_file {
+                contents.borrow().require_unsealed(Seals::WRITE | Seals::FUTURE_WRITE)?;
+            }
+            contents.borrow_mut().map_shared(placement, offset)
+        }
+        (_, Some(contents)) => map_copy(&contents.borrow(), placement, offset),
+        _ => Err(ENODEV),
+    };
+    start.map(Reply::Value)
+}
+
+/// The file cannot change, so a shared mapping is a private one. Past its end lie other files, which
+/// must not show.
+fn map_signed(file: Signed, placement: Placement, offset: u64) -> Result<u64> {
+    let inside = (file.bytes().len() as u64).next_multiple_of(PAGE).saturating_sub(offset);
+    let map = |placement: Placement| {
+        placement.map(MAP_PRIVATE | MAP_IMAGE, NO_FILE, file.offset() + offset)
+    };
+    if placement.length <= inside {
+        return map(placement);
+    }
+    let address = Placement { protection: PROT_NONE, ..placement }.map(
+        MAP_PRIVATE | MAP_ANONYMOUS,
+        NO_FILE,
+        0,
+    )?;
+    if inside != 0 {
+        map(Placement { address, length: inside, flags: MAP_FIXED, ..placement })
+            .inspect_err(|_| _ = call!(munmap, address, placement.length))?;
+    }
+    Ok(address)
+}
+
+fn map_copy(contents: &Contents, placement: Placement, offset: u64) -> Result<u64> {
+    let writable = Placement { protection: PROT_READ | PROT_WRITE, ..placement };
+    let address = writable.map(MAP_PRIVATE | MAP_ANONYMOUS, NO_FILE, 0)?;
+    let length = placement.length.next_multiple_of(PAGE);
+    let fill = || {
+        // Holes are zeros already.
+        let mut next = offset;
+        while let Some(start) = contents.next_data(next).filter(|&start| start < offset + length) {
+            let mut into = Buffers::one(
+                address + (start - offset),
+                contents.next_hole(start).min(offset + length) - start,
+            )?;
+            contents.read(start, &mut into)?;
+            next = start + into.used();
+        }
+        call!(mprotect, address, length, placement.protection)
+    };
+    fill().inspect_err(|_| _ = call!(munmap, address, length)).and(Ok(address))
+}
+
+/// The whole image and all the room for scratch are mapped, so only what is touched can be locked.
+pub fn mlockall([flags, ..]: Arguments) -> Result<Reply> {
+    const MCL_ONFAULT: u64 = 4;
+    call!(mlockall, flags | MCL_ONFAULT).map(Reply::Value)
+}

@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! Where each system call goes. One that is named nowhere here fails with `ENOSYS`.
+
+use blindfold_abi::policy::Calls;
+use blindfold_abi::syscall::Syscall::{self, *};
+
+use super::identity::Whose::{Group, User};
+use super::{
+    DONE, PASS, Reply, attributes, births, deaths, descriptors, exec, folders, identity, io,
+};
+use super::{ipc, locking, mapping, messages, names, open, sockets, status, transfer};
+use crate::linux::{Arguments, ENOSYS, EPERM, Result};
+use crate::tasks::Task;
+
+/// The calls that are not even diverted. None names a path or makes a descriptor, and none moves
+/// data through a descriptor that could be private.
+#[rustfmt::skip]
+pub const PASSED: Calls = set(&[
+    // Memory
+    brk, munmap, mremap, mprotect, madvise, msync, mlock, mlock2, munlock, munlockall, mincore,
+    mbind, get_mempolicy, set_mempolicy, set_mempolicy_home_node, migrate_pages, move_pages,
+    membarrier, process_madvise, process_mrelease, getrandom,
+    // Waiting
+    futex, futex_waitv, set_robust_list, get_robust_list, set_tid_address, ppoll, pselect6,
+    epoll_pwait, epoll_pwait2, nanosleep, clock_nanosleep, restart_syscall,
+    // Signals
+    sigaltstack, rt_sigsuspend, rt_sigprocmask, rt_sigpending, rt_sigtimedwait, rt_sigreturn,
+    pidfd_send_signal,
+    // Time
+    clock_gettime, clock_getres, clock_settime, clock_adjtime, adjtimex, gettimeofday, settimeofday,
+    times, getitimer, setitimer, timer_create, timer_gettime, timer_getoverrun, timer_settime,
+    timer_delete, timerfd_settime, timerfd_gettime,
+    // Scheduling and limits
+    sched_setparam, sched_getparam, sched_setscheduler, sched_getscheduler, sched_setaffinity,
+    sched_getaffinity, sched_setattr, sched_getattr, sched_yield, sched_get_priority_max,
+    sched_get_priority_min, sched_rr_get_interval, setpriority, getpriority, ioprio_set, ioprio_get,
+    getcpu, getrlimit, setrlimit, prlimit64, getrusage,
+    // The process and the machine
+    getppid, gettid, setpgid, getpgid, getsid, setsid, prctl, personality, capget, capset, seccomp,
+    uname, sethostname, setdomainname, sysinfo, sync, syslog, reboot, vhangup, ptrace, kcmp,
+    process_vm_readv, process_vm_writev,
+    // Message queues, which are public
+    mq_unlink, mq_timedsend, mq_timedreceive, mq_notify, mq_getsetattr, msgget, msgctl, msgrcv, msgsnd,
+]);
+
+const fn set(mut calls: &[Syscall]) -> Calls {
+    let mut bits: Calls = [0; _];
+    while let [call, rest @ ..] = calls {
+        bits[*call as usize / 8] |= 1 << (*call as usize % 8);
+        calls = rest;
+    }
+    bits
+}
+
+#[rustfmt::skip]
+pub(super) fn dispatch(task: &Task, call: Syscall, given: Arguments) -> Result<Reply> {
+    match call {
+        // Paths
+        openat => open::openat(task, given),
+        mkdirat => names::mkdirat(task, given),
+        mknodat => names::mknodat(task, given),
+        symlinkat => names::symlinkat(task, given),
+        linkat => names::linkat(task, given),
+        unlinkat => names::unlinkat(task, given),
+        renameat => names::renameat(task, given, 0),
+        renameat2 => names::renameat(task, given, given[4] as u32),
+        getcwd => folders::getcwd(task, given),
+        chdir => folders::chdir(task, given),
+        fchdir => folders::fchdir(task, given),
+        getdents64 => folders::getdents64(task, given),
+        inotify_add_watch => folders::add_watch(task, given),
+        inotify_rm_watch => folders::remove_watch(given),
+
+        // What is known of a file
+        newfstatat => status::fstatat(task, given),
+        fstat => status::fstat(task, given),
+        statx => status::statx(task, given),
+        statfs => status::statfs(task, given),
+        fstatfs => status::fstatfs(task, given),
+        faccessat => status::faccessat(task, given, 0),
+        faccessat2 => status::faccessat(task, given, given[3]),
+        readlinkat => status::readlinkat(task, given),
+        fchmodat => attributes::fchmodat(task, given),
+        fchmod => attributes::fchmod(task, given),
+        fchownat => attributes::fchownat(task, given),
+        fchown => attributes::fchown(task, given),
+        utimensat => attributes::utimensat(task, given),
+        umask => attributes::umask(task, given),
+        setxattr | lsetxattr | getxattr | lgetxattr | listxattr | llistxattr | removexattr
+        | lremovexattr => attributes::extended(task, call, given),
+        fsetxattr | fgetxattr | flistxattr | fremovexattr => attributes::extended_of_open(task, call, given),
+
+        // Contents
+        read | readv | pread64 | preadv | preadv2 => io::read_call(task, call, given),
+        write | writev | pwrite64 | pwritev | pwritev2 => io::write_call(task, call, given),
+        lseek => io::lseek(task, given),
+        truncate => io::truncate(task, given),
+        ftruncate => io::ftruncate(task, given),
+        fallocate => io::fallocate(task, given),
+        fsync | fdatasync | sync_file_range | syncfs | fadvise64 | readahead => io::advise(task, given),
+        sendfile => transfer::sendfile(task, given),
+        splice => transfer::splice(task, given),
+        copy_file_range => transfer::copy_file_range(task, given),
+        tee => transfer::only_public(task, &given[..2]),
+        vmsplice => transfer::vmsplice(task, given),
+        mmap => mapping::mmap(task, given),
+        mlockall => mapping::mlockall(given),
+        flock => locking::flock(task, given),
+
+        // Descriptors
+        close => descriptors::close(task, given),
+        close_range => descriptors::close_range(task, given),
+        dup => descriptors::duplicate(task, given[0], 0, false),
+        dup3 => descriptors::dup3(task, given),
+        fcntl => descriptors::fcntl(task, given),
+        ioctl => descriptors::ioctl(task, given),
+        epoll_ctl => descriptors::epoll_ctl(task, given),
+        pipe2 => open::pipe2(task, given),
+        memfd_create => open::memfd_create(task, given),
+        signalfd4 if given[0] as i32 != -1 => PASS,
+        epoll_create1 | inotify_init1 => descriptors::make_public(task, call, given, given[0]),
+        eventfd2 | timerfd_create => descriptors::make_public(task, call, given, given[1]),
+        signalfd4 => descriptors::make_public(task, call, given, given[3]),
+        pidfd_open | mq_open => descriptors::make_public(task, call, given, u64::MAX),
+
+        // Sockets
+        socket => sockets::socket(task, given),
+        socketpair => sockets::socketpair(task, given),
+        bind => sockets::bind(task, given),
+        listen => sockets::listen(task, given),
+        connect => sockets::connect(task, given),
+        accept => sockets::accept(task, given, 0),
+        accept4 => sockets::accept(task, given, given[3]),
+        getsockname => sockets::getsockname(task, given),
+        getpeername => sockets::getpeername(task, given),
+        getsockopt => sockets::getsockopt(task, given),
+        setsockopt => sockets::setsockopt(task, given),
+        shutdown => sockets::shutdown(task, given),
+        sendto => messages::sendto(task, given),
+        recvfrom => messages::recvfrom(task, given),
+        sendmsg => messages::sendmsg(task, given),
+        recvmsg => messages::recvmsg(task, given),
+        sendmmsg => messages::sendmmsg(task, given),
+        recvmmsg => messages::recvmmsg(task, given),
+
+        // System V
+        shmget => ipc::shmget(task, given),
+        shmat => ipc::shmat(task, given),
+        shmdt => ipc::shmdt(task, given),
+        shmctl => ipc::shmctl(task, given),
+        semget => ipc::semget(task, given),
+        semop => ipc::semop(task, given, 0),
+        semtimedop => ipc::semop(task, given, given[3]),
+        semctl => ipc::semctl(task, given),
+
+        // Processes
+        clone => births::clone(task, given),
+        unshare => births::unshare(task, given),
+        execve => exec::execve(task, given),
+        execveat => exec::execveat(task, given),
+        exit => deaths::exit(task, given, false),
+        exit_group => deaths::exit(task, given, true),
+        wait4 => deaths::wait4(task, given),
+        waitid => deaths::waitid(task, given),
+        rt_sigaction => deaths::sigaction(task, given),
+        kill | rt_sigqueueinfo => deaths::kill(task, given[0] as i32, given[1]),
+        tgkill | rt_tgsigqueueinfo => deaths::kill(task, given[0] as i32, given[2]),
+        tkill => deaths::kill(task, task.process.pid(), given[1]),
+        getpid => Ok(Reply::Value(task.process.pid() as u64)),
+
+        // Users
+        getuid => Ok(Reply::Value(task.credentials().user.real.into())),
+        geteuid => Ok(Reply::Value(task.credentials().user.effective.into())),
+        getgid => Ok(Reply::Value(task.credentials().group.real.into())),
+        getegid => Ok(Reply::Value(task.credentials().group.effective.into())),
+        getresuid => identity::report(task.credentials().user, given).and(DONE),
+        getresgid => identity::report(task.credentials().group, given).and(DONE),
+        setuid | setreuid | setresuid | setfsuid => identity::change(task, User, call, given),
+        setgid | setregid | setresgid | setfsgid => identity::change(task, Group, call, given),
+        getgroups => identity::getgroups(task, given),
+        setgroups => identity::setgroups(task, given),
+
+        // As for a container with no privilege
+        mount | umount2 | pivot_root | chroot | swapon | swapoff | acct | quotactl | setns
+        | init_module | finit_module | delete_module | open_by_handle_at => Err(EPERM),
+        _ => Err(ENOSYS),
+    }
+}

@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! Calls that move bytes from one descriptor to another. If either is private, the runtime reads
+//! and writes them itself.
+
+use alloc::rc::Rc;
+
+use blindfold_abi::syscall::Syscall;
+
+use super::{PASS, Reply, io};
+use crate::files::{Kind, MAX_SIZE, OpenFile};
+use crate::kernel::Argument;
+use crate::linux::*;
+use crate::memory::{self, Buffers};
+use crate::tasks::Task;
+
+const PIECE: u64 = 64 << 10;
+const MAX_TOTAL: u64 = 64 << 20;
+const SEEK_SET: u64 = 0;
+const SEEK_CUR: u64 = 1;
+
+/// One side of a transfer.
+struct Side {
+    file: Rc<OpenFile>,
+    number: Fd,
+    /// Where the program keeps its offset, or 0 if it goes by the file's position.
+    pointer: u64,
+}
+
+impl Side {
+    fn new(task: &Task, number: u64, pointer: u64) -> Result<Self> {
+        Ok(Self { file: task.file(number)?, number: number as Fd, pointer })
+    }
+
+    fn is_public(&self) -> bool {
+        self.file.private().is_none()
+    }
+
+    fn given_offset(&self) -> Result<Option<u64>> {
+        let offset = memory::get_optional::<u64>(self.pointer)?;
+        require(offset.is_none_or(|offset| offset <= MAX_SIZE), EINVAL).and(Ok(offset))
+    }
+
+    /// What cannot seek cannot take back what the other side then refuses, so it is no source.
+    fn offset(&self) -> Result<u64> {
+        match self.given_offset()? {
+            _ if self.file.is_channel() && !self.is_public() => Err(EINVAL),
+            Some(offset) => Ok(offset),
+            None if self.is_public() => call!(lseek, self.number, 0, SEEK_CUR).map_err(|_| EINVAL),
+            None => Ok(self.file.position.get()),
+        }
+    }
+
+    fn move_to(&self, offset: u64) -> Result {
+        match self.pointer {
+            0 if self.is_public() => _ = call!(lseek, self.number, offset, SEEK_SET)?,
+            0 => self.file.position.set(offset),
+            pointer => memory::put(pointer, &offset)?,
+        }
+        Ok(())
+    }
+
+    fn read(&self, bytes: &mut [u8], offset: u64) -> Result<u64> {
+        let (length, start) = (bytes.len() as u64, bytes.word());
+        if self.is_public() {
+            return wait!(pread64, self.number, start, length, offset);
+        }
+        io::read(&self.file, self.number, &mut Buffers::one(start, length)?, Some(offset))
+    }
+
+    fn write(&self, task: &Task, bytes: &[u8]) -> Result<u64> {
+        let (offset, buffers) =
+            (self.given_offset()?, &mut Buffers::one(bytes.word(), bytes.len() as u64)?);
+        let written = match offset {
+            _ if !self.is_public() => {
+                io::write(task, &self.file, self.number, buffers, offset, false)
+            }
+            Some(offset) => wait!(pwrite64, self.number, bytes, bytes.len(), offset),
+            None => wait!(write, self.number, bytes, bytes.len()),
+        }?;
+        offset.map_or(Ok(()), |offset| self.move_to(offset + written)).and(Ok(written))
+    }
+}
+
+fn transfer(task: &Task, from: &Side, to: &Side, count: u64) -> Result<Reply> {
+    if from.is_public() && to.is_public() {
+        return PASS;
+    }
+    require(from.is_public() || from.file.flags.get().reads(), EBADF)?;
+    require(to.is_public() || to.file.flags.get().writes(), EBADF)?;
+    require(!to.file.has(Open::APPEND), EINVAL)?;
+    let (start, count) = (from.offset()?, count.min(MAX_TOTAL));
+    let (mut buffer, mut moved) = (alloc::vec![0; count.min(PIECE) as usize], 0);
+    while moved < count {
+        let piece = &mut buffer[..PIECE.min(count - moved) as usize];
+        let step = from.read(piece, start + moved).and_then(|got| match got {
+            0 => Ok(0),
+            _ => to.write(task, &piece[..got as usize]),
+        });
+        let written = if moved == 0 { step? } else { step.unwrap_or(0) };
+        moved += written;
+        if written < PIECE {
+            break;
+        }
+    }
+    from.move_to(start + moved).and(Ok(Reply::Value(moved)))
+}
+
+pub fn sendfile(task: &Task, [to, from, offset, count, ..]: Arguments) -> Result<Reply> {
+    transfer(task, &Side::new(task, from, offset)?, &Side::new(task, to, 0)?, count)
+}
+
+pub fn splice(
+    task: &Task,
+    [from, from_offset, to, to_offset, count, _]: Arguments,
+) -> Result<Reply> {
+    let (from, to) = (Side::new(task, from, from_offset)?, Side::new(task, to, to_offset)?);
+    require(to.is_public() || matches!(to.file.kind, Kind::Pipe(_)), EINVAL)?;
+    transfer(task, &from, &to, count)
+}
+
+pub fn copy_file_range(
+    task: &Task,
+    [from, from_offset, to, to_offset, count, flags]: Arguments,
+) -> Result<Reply> {
+    let (from, to) = (Side::new(task, from, from_offset)?, Side::new(task, to, to_offset)?);
+    require(from.is_public() == to.is_public(), EXDEV)?;
+    for node in [from.file.private(), to.file.private()].into_iter().flatten() {
+        require(!node.is_folder(), EISDIR)?;
+        require(node.kind() == Some(S_IFREG) && flags as u32 == 0, EINVAL)?;
+    }
+    require(!to.file.has(Open::APPEND), EBADF)?;
+    if !from.is_public() && from.file.file_id() == to.file.file_id() {
+        require(from.offset()?.abs_diff(to.offset()?) >= count, EINVAL)?;
+    }
+    transfer(task, &from, &to, count)
+}
+
+pub fn vmsplice(task: &Task, given @ [number, ..]: Arguments) -> Result<Reply> {
+    let file = task.file(number)?;
+    match file.kind {
+        Kind::Pipe(_) if file.flags.get().writes() => io::write_call(task, Syscall::writev, given),
+        Kind::Pipe(_) => io::read_call(task, Syscall::readv, given),
+        _ => only_public(task, &[number]),
+    }
+}
+
+/// Passes a call whose descriptors are all public.
+pub fn only_public(task: &Task, numbers: &[u64]) -> Result<Reply> {
+    numbers
+        .iter()
+        .try_for_each(|&number| require(task.file(number)?.private().is_none(), EINVAL))
+        .and(PASS)
+}

@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! What has been written to one end of a channel, and not yet read.
+
+use alloc::collections::VecDeque;
+use alloc::rc::Rc;
+use alloc::vec::Vec;
+use core::cell::{Cell, RefCell};
+
+use crate::files::OpenFile;
+use crate::instance::instance;
+use crate::linux::{EAGAIN, EIO, Peer, Result, Time};
+use crate::memory::Buffers;
+use crate::waiters::{LOOK_AGAIN, Waiters};
+
+/// The most bytes in one real call, and so in a datagram.
+pub const MAX_MESSAGE: usize = crate::machine::BLANK_SIZE;
+
+/// The most of a stream that is queued before the kernel has been asked for room.
+const MAX_PIECE: usize = 64 << 10;
+
+/// How often a reader asks again when the kernel's word and the queue disagree, as they do for a
+/// moment while a writer closes. It waits a millisecond longer each time: ten seconds in all.
+const PATIENCE: i64 = 140;
+
+/// What comes with a socket's bytes.
+#[derive(Default)]
+pub struct Envelope {
+    pub files: Vec<Rc<OpenFile>>,
+    /// The name of the socket that sent it.
+    pub name: Vec<u8>,
+    pub sender: Peer,
+}
+
+struct Message {
+    bytes: Vec<u8>,
+    /// How many of them have been read.
+    taken: usize,
+    envelope: Envelope,
+}
+
+#[derive(Clone, Copy)]
+pub struct Reading {
+    /// Each message is a datagram, of which one read takes all.
+    pub is_framed: bool,
+    /// It stays in the queue.
+    pub peeks: bool,
+}
+
+/// What a read has found, besides the bytes.
+#[derive(Default)]
+pub struct Received {
+    /// How long a datagram was, even if it did not fit.
+    pub length: usize,
+    pub envelope: Envelope,
+}
+
+#[derive(Default)]
+pub struct Queue {
+    messages: RefCell<VecDeque<Message>>,
+    /// While a writer is telling the kernel of the last message: whether that may block.
+    writer_blocks: Cell<Option<bool>>,
+    next_writers: Waiters,
+    /// Zeros that were read for bytes that a bad buffer then did not take.
+    owed: Cell<usize>,
+    /// A writer has died in a way that no member chose, so there may have been more to come.
+    pub was_cut: Cell<bool>,
+}
+
+impl Queue {
+    pub fn clear(&self) {
+        self.messages.take();
+        self.owed.take();
+        self.was_cut.take();
+    }
+
+    /// Adds bytes to a stream, for as long as `announce` gets the kernel to take their zeros.
+    /// Up to `atomic` of them stay together.
+    pub fn write(
+        &self,
+        from: &mut Buffers,
+        mut envelope: Envelope,
+        Writing { blocks, atomic }: Writing,
+        mut announce: impl FnMut(usize) -> Result<u64>,
+    ) -> Result<u64> {
+        let (is_whole, mut sent) = (from.left() <= atomic, 0);
+        loop {
+            let next = Envelope { sender: envelope.sender, ..Envelope::default() };
+            let envelope = core::mem::replace(&mut envelope, next);
+            let outcome = from.take(if is_whole { atomic } else { MAX_PIECE }).and_then(|bytes| {
+                self.add(Message { bytes, taken: 0, envelope }, blocks, is_whole, &mut announce)
+            });
+            match outcome {
+                Ok(count) => sent += count as u64,
+                Err(error) if sent == 0 => return Err(error),
+                Err(_) => {}
+            }
+            if outcome.is_err() || sent < from.used() || from.left() == 0 {
+                return Ok(sent);
+            }
+        }
+    }
+
+    /// Queues a message before its zeros can wake a reader, and takes back what they do not cover.
+    fn add(
+        &self,
+        message: Message,
+        blocks: bool,
+        is_whole: bool,
+        announce: impl FnOnce(usize) -> Result<u64>,
+    ) -> Result<usize> {
+        self.await_turn(blocks)?;
+        let length = message.bytes.len();
+        self.messages.borrow_mut().push_back(message);
+        self.writer_blocks.set(Some(blocks));
+        let announced = announce(length);
+        self.writer_blocks.set(None);
+        self.next_writers.wake();
+
+        // Nothing has been added since. What a reader has had was sent, whatever the kernel says.
+        let mut messages = self.messages.borrow_mut();
+        let Some(mut last) = messages.pop_back() else { return Ok(length) };
+        let sent = match announced {
+            Err(error) if last.taken == 0 => return Err(error),
+            _ if is_whole => length,
+            _ => last.taken.max(announced.unwrap_or(0) as usize),
+        };
+        last.bytes.truncate(sent);
+        if last.taken < sent || is_whole {
+            messages.push_back(last);
+        }
+        Ok(sent)
+    }
+
+    fn await_turn(&self, blocks: bool) -> Result {
+        const MOMENT: Time = Time::milliseconds(10);
+        while let Some(other_blocks) = self.writer_blocks.get() {
+            let is_hurried = other_blocks && !blocks;
+            self.next_writers.wait(if is_hurried { MOMENT } else { LOOK_AGAIN })?;
+            if is_hurried && self.writer_blocks.get() == Some(true) {
+                return Err(EAGAIN);
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads as many bytes as `hear` gets zeros from the kernel. With none, it is the end of the
+    /// file only if the queue is empty and `is_closed` says that no more can come.
+    pub fn read(
+        &self,
+        into: &mut Buffers,
+        how: Reading,
+        mut hear: impl FnMut(usize) -> Result<u64>,
+        is_closed: impl Fn() -> bool,
+    ) -> Result<Received> {
+        let most = into.left().min(MAX_MESSAGE);
+        for attempt in 0..PATIENCE {
+            let heard = match self.owed.get().min(most) {
+                0 => hear(most)? as usize,
+                owed if how.peeks => owed,
+                owed => self.owed.replace(self.owed.get() - owed).min(owed),
+            };
+            if (heard != 0 || how.is_framed) && !self.messages.borrow().is_empty() {
+                return if how.is_framed {
+                    self.take_datagram(into, how.peeks)
+                } else {
+                    self.take_bytes(into, heard, how.peeks)
+                };
+            }
+            if !is_closed() {
+                instance().tasks.sweep();
+            }
+            if is_closed() && self.messages.borrow().is_empty() {
+                return if self.was_cut.get() { Err(EIO) } else { Ok(Received::default()) };
+            }
+            wait!(nanosleep, &Time::milliseconds(attempt))?;
+        }
+        Err(EIO)
+    }
+
+    fn take_datagram(&self, into: &mut Buffers, peeks: bool) -> Result<Received> {
+        let mut messages = self.messages.borrow_mut();
+        let first = &mut messages[0];
+        let filled = into.fill(&first.bytes);
+        let received = Received { length: first.bytes.len(), envelope: first.open(peeks) };
+        if !peeks {
+            messages.pop_front();
+        }
+        filled.map(|_| received)
+    }
+
+    fn take_bytes(&self, into: &mut Buffers, count: usize, peeks: bool) -> Result<Received> {
+        let mut messages = self.messages.borrow_mut();
+        let mut received = Received::default();
+        let mut ending = Ok(());
+        for message in messages.iter_mut() {
+            let unread = &message.bytes[message.taken..];
+            let part = &unread[..unread.len().min(count - received.length)];
+            ending = into.fill(part).map(drop);
+            if part.is_empty() || ending.is_err() {
+                break;
+            }
+            received.length += part.len();
+            message.taken += if peeks { 0 } else { part.len() };
+            let Envelope { files, sender, .. } = message.open(peeks);
+            received.envelope.files.extend(files);
+            received.envelope.sender = sender;
+        }
+        while messages.pop_front_if(|first| first.taken == first.bytes.len()).is_some() {}
+        if ending.is_err() && !peeks {
+            self.owed.update(|owed| owed + count - received.length);
+        }
+        if received.length == 0 { ending.and(Err(EIO)) } else { Ok(received) }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Writing {
+    pub blocks: bool,
+    pub atomic: usize,
+}
+
+impl Message {
+    /// Its files come once, unless it is only being looked at.
+    fn open(&mut self, peeks: bool) -> Envelope {
+        let Envelope { files, name, sender } = &mut self.envelope;
+        let files = if peeks { files.clone() } else { core::mem::take(files) };
+        Envelope { files, name: name.clone(), sender: *sender }
+    }
+}

@@ -1,0 +1,269 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! Unix sockets. Who is connected to whom is decided here. If the kernel pairs the real sockets
+//! otherwise, it only wakes the wrong readers.
+
+use alloc::collections::BTreeMap;
+use alloc::rc::{Rc, Weak};
+use alloc::vec::Vec;
+use core::cell::{Cell, RefCell};
+
+use super::names::RealAddress;
+use super::queue::{Envelope, MAX_MESSAGE, Queue, Reading, Received, Writing};
+use crate::instance::instance;
+use crate::linux::{
+    ECONNREFUSED, EINVAL, EISCONN, EMSGSIZE, EPROTOTYPE, Fd, Peer, Result, require,
+};
+use crate::memory::Buffers;
+
+const ADDRESS_SIZE: usize = size_of::<RealAddress>();
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    Stream,
+    Datagrams,
+    /// Datagrams over a connection.
+    Packets,
+}
+
+enum State {
+    Fresh,
+    /// The connections that wait to be accepted, by the ids of their clients.
+    Listening(BTreeMap<u64, Rc<Socket>>),
+    Connected(Link),
+    /// It has been given a public address, and is the kernel's from then on.
+    Public,
+}
+
+/// The other end of a connection, as it was when that was made.
+struct Link {
+    socket: Weak<Socket>,
+    name: Vec<u8>,
+    owner: Peer,
+}
+
+pub struct Socket {
+    id: u64,
+    pub style: Style,
+    state: RefCell<State>,
+    /// `sun_path`, or nothing.
+    name: RefCell<Vec<u8>>,
+    has_real_name: Cell<bool>,
+    /// Who last made it listen or connect.
+    owner: Cell<Peer>,
+    inbox: Rc<Queue>,
+    /// Either end has shut down the way to its inbox.
+    is_shut: Cell<bool>,
+    /// `SO_PASSCRED`
+    pub passes_credentials: Cell<bool>,
+}
+
+impl Socket {
+    pub fn new(style: Style, owner: Peer) -> Rc<Self> {
+        Rc::new(Self {
+            id: instance().ids.next(),
+            style,
+            state: RefCell::new(State::Fresh),
+            name: RefCell::default(),
+            has_real_name: Cell::new(false),
+            owner: Cell::new(owner),
+            inbox: Rc::default(),
+            is_shut: Cell::new(false),
+            passes_credentials: Cell::new(false),
+        })
+    }
+
+    pub fn pair(style: Style, owner: Peer) -> [Rc<Self>; 2] {
+        let [one, other] = [Self::new(style, owner), Self::new(style, owner)];
+        one.link_to(&other);
+        other.link_to(&one);
+        [one, other]
+    }
+
+    fn link_to(&self, other: &Rc<Self>) {
+        let link =
+            Link { socket: Rc::downgrade(other), name: other.name(), owner: other.owner.get() };
+        self.state.replace(State::Connected(link));
+    }
+
+    fn with_link<T>(&self, look: impl FnOnce(&Link) -> T) -> Option<T> {
+        if let State::Connected(link) = &*self.state.borrow() { Some(look(link)) } else { None }
+    }
+
+    fn peer(&self) -> Option<Rc<Self>> {
+        self.with_link(|link| link.socket.upgrade())?
+    }
+
+    pub fn name(&self) -> Vec<u8> {
+        self.name.borrow().clone()
+    }
+
+    pub fn peer_name(&self) -> Option<Vec<u8>> {
+        self.with_link(|link| link.name.clone())
+    }
+
+    /// `SO_PEERCRED`
+    pub fn peer_owner(&self) -> Peer {
+        match &*self.state.borrow() {
+            State::Connected(link) => link.owner,
+            State::Listening(_) => self.owner.get(),
+            _ => Peer { pid: 0, user: u32::MAX, group: u32::MAX },
+        }
+    }
+
+    pub fn is_public(&self) -> bool {
+        matches!(*self.state.borrow(), State::Public)
+    }
+
+    /// Whether it has had no part in a private channel, and so may still become public.
+    pub fn is_unused(&self) -> bool {
+        matches!(*self.state.borrow(), State::Fresh) && self.name.borrow().is_empty()
+    }
+
+    pub fn make_public(&self) {
+        self.state.replace(State::Public);
+    }
+
+    /// Whether nobody is left to read what it writes.
+    pub fn is_unheard(&self) -> bool {
+        self.peer().is_none_or(|peer| peer.is_shut.get())
+    }
+
+    pub fn real_address(&self) -> Result<RealAddress> {
+        instance().abstract_names.real_address(self.id)
+    }
+
+    fn bind_real(&self, real: Fd) -> Result {
+        if !self.has_real_name.get() {
+            call!(bind, real, &self.real_address()?, ADDRESS_SIZE)?;
+            self.has_real_name.set(true);
+        }
+        Ok(())
+    }
+
+    /// Gives it a name, if `claim` can make that lead to it.
+    pub fn bind(&self, real: Fd, name: &[u8], claim: impl FnOnce() -> Result) -> Result {
+        require(self.name.borrow().is_empty(), EINVAL)?;
+        self.bind_real(real)?;
+        claim()?;
+        self.name.replace(name.to_vec());
+        Ok(())
+    }
+
+    pub fn listen(&self, real: Fd, backlog: u64, owner: Peer) -> Result {
+        require(!self.name.borrow().is_empty() || self.style == Style::Datagrams, EINVAL)?;
+        call!(listen, real, backlog)?;
+        let mut state = self.state.borrow_mut();
+        if let State::Fresh = *state {
+            *state = State::Listening(BTreeMap::new());
+        }
+        self.owner.set(owner);
+        Ok(())
+    }
+
+    pub fn connect(self: &Rc<Self>, real: Fd, target: Rc<Self>, owner: Peer) -> Result {
+        require(target.style == self.style, EPROTOTYPE)?;
+        let address = target.real_address()?;
+        if self.style == Style::Datagrams {
+            call!(connect, real, &address, ADDRESS_SIZE)?;
+            self.link_to(&target);
+            return Ok(());
+        }
+        require(self.peer_name().is_none(), EISCONN)?;
+        require(matches!(*self.state.borrow(), State::Fresh), EINVAL)?;
+        // The real name tells whoever accepts which connection that is.
+        self.bind_real(real)?;
+        self.owner.set(owner);
+        let server = Self::new(self.style, target.owner.get());
+        server.name.replace(target.name());
+        server.passes_credentials.set(target.passes_credentials.get());
+        server.link_to(self);
+        match &mut *target.state.borrow_mut() {
+            State::Listening(waiting) => waiting.insert(self.id, server.clone()),
+            _ => return Err(ECONNREFUSED),
+        };
+        self.link_to(&server);
+
+        // Neither may be kept open by this wait.
+        let listener = Rc::downgrade(&target);
+        drop((target, server));
+        wait!(connect, real, &address, ADDRESS_SIZE).map(drop).inspect_err(|_| {
+            listener.upgrade().and_then(|listener| listener.take_waiting(self.id));
+            self.state.replace(State::Fresh);
+        })
+    }
+
+    fn take_waiting(&self, client: u64) -> Option<Rc<Self>> {
+        match &mut *self.state.borrow_mut() {
+            State::Listening(waiting) => waiting.remove(&client),
+            _ => None,
+        }
+    }
+
+    /// Returns a member's connection, and its real descriptor. A stranger's is closed.
+    pub fn accept(&self, real: Fd, flags: u64) -> Result<(Rc<Self>, u64)> {
+        loop {
+            let (mut client, mut length) = (RealAddress::default(), ADDRESS_SIZE as u32);
+            let accepted = wait!(accept4, real, &mut client, &mut length, flags)?;
+            match self.take_waiting(client.socket) {
+                Some(connection) => return Ok((connection, accepted)),
+                None => _ = call!(close, accepted),
+            }
+        }
+    }
+
+    pub fn shut_down(&self, reading: bool, writing: bool) {
+        self.is_shut.update(|is_shut| is_shut || reading);
+        if let Some(peer) = self.peer().filter(|_| writing && self.style != Style::Datagrams) {
+            peer.is_shut.set(true);
+        }
+    }
+
+    /// Sends to its peer, or else to the socket named. `announce` sends the zeros.
+    pub fn send(
+        &self,
+        to: Option<Rc<Self>>,
+        from: &mut Buffers,
+        envelope: Envelope,
+        blocks: bool,
+        mut announce: impl FnMut(usize) -> Result<u64>,
+    ) -> Result<u64> {
+        // With nobody there, the bytes go nowhere and the kernel says why.
+        let inbox = to.or_else(|| self.peer()).map_or_else(Rc::default, |to| to.inbox.clone());
+        match self.style {
+            Style::Stream if from.left() == 0 => announce(0),
+            Style::Stream => inbox.write(from, envelope, Writing { blocks, atomic: 0 }, announce),
+            _ if from.left() > MAX_MESSAGE => Err(EMSGSIZE),
+            _ => {
+                let envelope = Envelope { name: self.name(), ..envelope };
+                inbox.write(from, envelope, Writing { blocks, atomic: MAX_MESSAGE }, announce)
+            }
+        }
+    }
+
+    /// `hear` receives the zeros.
+    pub fn receive(
+        &self,
+        into: &mut Buffers,
+        peeks: bool,
+        mut hear: impl FnMut(usize) -> Result<u64>,
+    ) -> Result<Received> {
+        if self.style == Style::Stream && into.left() == 0 {
+            return hear(0).map(|_| Received::default());
+        }
+        let is_abandoned = || self.style != Style::Datagrams && self.peer().is_none();
+        let how = Reading { is_framed: self.style != Style::Stream, peeks };
+        self.inbox.read(into, how, hear, || self.is_shut.get() || is_abandoned())
+    }
+
+    pub fn cut(&self) {
+        if let Some(peer) = self.peer().filter(|peer| !peer.is_shut.get()) {
+            peer.inbox.was_cut.set(true);
+        }
+    }
+}
+
+impl Drop for Socket {
+    fn drop(&mut self) {
+        instance().abstract_names.forget(self.name.get_mut());
+    }
+}

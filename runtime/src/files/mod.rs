@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! The application's tree of files (I10): the signed image, scratch folders, and the public paths
+//! where the kernel's files show through.
+
+mod contents;
+mod device;
+mod folder;
+mod image;
+mod locks;
+mod members;
+mod node;
+mod open;
+mod public;
+mod scratch;
+mod status;
+mod walk;
+
+pub use contents::{Contents, MAX_SIZE, Seals};
+pub use device::Device;
+pub use folder::{Folder, Listed};
+pub use image::{Image, Signed};
+pub use locks::{FileLock, Locks, Owner};
+pub use members::Member;
+pub use node::Node;
+pub use open::{Kind, OpenFile};
+pub use public::Public;
+pub use scratch::{Body, Inode, Mounts};
+pub use status::{Attributes, FileId, IMAGE_DEVICE, Status};
+pub use walk::{Found, Last, Place, walk};

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! Asking the kernel. The Guardian checks that a result is possible. Whether it is true is for the
+//! caller to judge.
+
+use blindfold_abi::syscall::Syscall;
+
+use crate::linux::{Arguments, ERESTART_RESTARTBLOCK, ERESTARTSYS, Errno, Result, Time};
+use crate::machine;
+
+/// Makes a system call that ends soon. The instance stays locked.
+macro_rules! call {
+    ($name:ident $(, $argument:expr)* $(,)?) => {
+        $crate::kernel::call(
+            blindfold_abi::syscall::Syscall::$name,
+            $crate::kernel::padded([$($crate::kernel::Argument::word($argument)),*]),
+        )
+    };
+}
+
+/// Makes a system call that may sleep, or wake another thread. Others use the instance meanwhile.
+macro_rules! wait {
+    ($name:ident $(, $argument:expr)* $(,)?) => {
+        $crate::kernel::wait(
+            blindfold_abi::syscall::Syscall::$name,
+            $crate::kernel::padded([$($crate::kernel::Argument::word($argument)),*]),
+        )
+    };
+}
+
+/// What can stand in a register.
+pub trait Argument {
+    fn word(self) -> u64;
+}
+
+macro_rules! numbers {
+    ($($type:ty),*) => {$(
+        impl Argument for $type {
+            fn word(self) -> u64 {
+                self as u64
+            }
+        }
+    )*};
+}
+numbers!(u16, i32, u32, u64, usize);
+
+impl<T: ?Sized> Argument for &T {
+    fn word(self) -> u64 {
+        core::ptr::from_ref(self).expose_provenance() as u64
+    }
+}
+
+impl<T: ?Sized> Argument for &mut T {
+    fn word(self) -> u64 {
+        core::ptr::from_mut(self).expose_provenance() as u64
+    }
+}
+
+pub fn padded<const N: usize>(words: [u64; N]) -> Arguments {
+    core::array::from_fn(|index| words.get(index).copied().unwrap_or(0))
+}
+
+pub fn call(call: Syscall, arguments: Arguments) -> Result<u64> {
+    Errno::decode(machine::system_call(call, arguments))
+}
+
+pub fn wait(call: Syscall, arguments: Arguments) -> Result<u64> {
+    match Errno::decode(machine::system_call_unlocked(call, arguments)) {
+        // What Linux would go on with is the runtime's call, and not the program's.
+        Err(ERESTART_RESTARTBLOCK) => Err(ERESTARTSYS),
+        result => result,
+    }
+}
+
+/// The time for a file.
+pub fn now() -> Time {
+    const CLOCK_REALTIME_COARSE: i32 = 5;
+    clock(CLOCK_REALTIME_COARSE)
+}
+
+/// Nanoseconds since some moment, for timeouts.
+pub fn elapsed() -> i64 {
+    const CLOCK_MONOTONIC: i32 = 1;
+    clock(CLOCK_MONOTONIC).in_nanoseconds()
+}
+
+fn clock(which: i32) -> Time {
+    let [seconds, nanoseconds] = machine::clock(which).map(u64::cast_signed);
+    Time { seconds, nanoseconds }
+}
+
+/// Writes a line to standard error, which the kernel reads.
+pub fn say(parts: &[&[u8]]) {
+    const STDERR: i32 = 2;
+    let line = [b"blindfold: ", &parts.concat()[..], b"\n"].concat();
+    _ = wait!(write, STDERR, &line[..], line.len());
+}
+
+/// Ends the process, because the kernel has said what cannot be so.
+pub fn caught_lying() -> ! {
+    machine::stop(b"a system call gave an impossible result")
+}

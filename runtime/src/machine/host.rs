@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! The machine as a trait, so that the runtime can be run on the host against a model of Linux.
+
+use std::cell::Cell;
+
+use blindfold_abi::call::Handle;
+use blindfold_abi::syscall::Syscall;
+
+use super::Birth;
+pub use crate::calls::{Arrival, Ending, PASSED, Start, answer, note_birth, start};
+pub use crate::files::Image;
+pub use crate::instance::Instance;
+use crate::linux::Errno;
+
+/// All that the runtime needs from outside. `el0` has a function for each, and describes it.
+#[allow(missing_docs)]
+pub trait Machine {
+    fn instance(&self) -> &'static Instance;
+    fn image(&self) -> &'static Image;
+    fn system_call(&self, call: Syscall, arguments: [u64; 6]) -> u64;
+    fn system_call_unlocked(&self, call: Syscall, arguments: [u64; 6]) -> u64;
+    fn clone(&self, flags: u64, words: [u64; 3], birth: Birth) -> u64;
+    fn exit(&self, call: Syscall, status: u64) -> !;
+    fn stop(&self, reason: &[u8]) -> !;
+    fn is_alive(&self, thread: Handle) -> bool;
+    fn copy(&self, to: u64, from: u64, length: usize) -> bool;
+    fn blank(&self) -> u64;
+    fn clock(&self, which: i32) -> [u64; 2];
+    fn new_stack(&self) -> Result<u64, Errno>;
+}
+
+thread_local! {
+    /// The machine that this thread's runtime is on.
+    pub static MACHINE: Cell<Option<&'static dyn Machine>> = const { Cell::new(None) };
+}
+
+macro_rules! delegate {
+    ($($name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$(
+        pub(crate) fn $name($($argument: $type),*) -> $result {
+            Machine::$name(MACHINE.get().expect("a machine has been installed"), $($argument),*)
+        }
+    )*};
+}
+
+delegate! {
+    instance() -> &'static Instance;
+    image() -> &'static Image;
+    system_call(call: Syscall, arguments: [u64; 6]) -> u64;
+    system_call_unlocked(call: Syscall, arguments: [u64; 6]) -> u64;
+    clone(flags: u64, words: [u64; 3], birth: Birth) -> u64;
+    exit(call: Syscall, status: u64) -> !;
+    stop(reason: &[u8]) -> !;
+    is_alive(thread: Handle) -> bool;
+    copy(to: u64, from: u64, length: usize) -> bool;
+    blank() -> u64;
+    clock(which: i32) -> [u64; 2];
+    new_stack() -> Result<u64, Errno>;
+}

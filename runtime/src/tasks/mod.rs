@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! The instance's threads and processes, with what each has of its own and what it shares.
+
+mod credentials;
+mod elf;
+mod launch;
+mod process;
+mod registry;
+mod strings;
+mod table;
+
+use alloc::rc::Rc;
+use alloc::vec::Vec;
+use core::cell::{Cell, RefCell};
+
+use blindfold_abi::call::Handle;
+
+pub use credentials::{Credentials, Ids};
+pub use elf::Elf;
+pub use launch::{Launch, Program};
+pub use process::Process;
+pub use registry::Tasks;
+pub use strings::Strings;
+pub use table::Table;
+
+use crate::files::{Node, OpenFile, Owner};
+use crate::instance::instance;
+use crate::ipc::Attachment;
+use crate::linux::{CLONE_FILES, CLONE_FS, CLONE_VM, Fd, Peer, Result};
+use crate::machine;
+
+/// A thread.
+pub struct Task {
+    pub id: u64,
+    pub process: Rc<Process>,
+    /// The Guardian's name for it, once it has run.
+    pub thread: Cell<Option<Handle>>,
+    /// The top of its stack for the runtime.
+    pub stack: Cell<u64>,
+    /// The exec that it has asked for, until a new process takes that up.
+    pub launch: RefCell<Option<Launch>>,
+    table: RefCell<Rc<Table>>,
+    surroundings: RefCell<Rc<Surroundings>>,
+    space: RefCell<Rc<Space>>,
+    credentials: RefCell<Rc<Credentials>>,
+}
+
+/// What `CLONE_FS` shares.
+pub struct Surroundings {
+    folder: RefCell<Node>,
+    pub umask: Cell<u32>,
+}
+
+/// What `CLONE_VM` shares.
+#[derive(Default)]
+pub struct Space {
+    pub attachments: RefCell<Vec<Attachment>>,
+    spare_stacks: RefCell<Vec<SpareStack>>,
+}
+
+/// It is in use until the thread that had it has gone.
+struct SpareStack {
+    top: u64,
+    user: Option<Handle>,
+}
+
+impl Surroundings {
+    pub fn new(folder: Node, umask: u32) -> Rc<Self> {
+        Rc::new(Self { folder: RefCell::new(folder), umask: Cell::new(umask) })
+    }
+
+    pub fn folder(&self) -> Node {
+        self.folder.borrow().clone()
+    }
+
+    pub fn enter(&self, folder: Node) {
+        self.folder.replace(folder);
+    }
+}
+
+impl Task {
+    /// The first of an instance.
+    pub fn first(
+        process: Rc<Process>,
+        surroundings: Rc<Surroundings>,
+        who: Credentials,
+    ) -> Rc<Self> {
+        Self::new(process, Rc::default(), surroundings, Rc::default(), Rc::new(who))
+    }
+
+    fn new(
+        process: Rc<Process>,
+        table: Rc<Table>,
+        surroundings: Rc<Surroundings>,
+        space: Rc<Space>,
+        credentials: Rc<Credentials>,
+    ) -> Rc<Self> {
+        let task = Rc::new(Self {
+            id: instance().ids.next(),
+            process,
+            thread: Cell::new(None),
+            stack: Cell::new(0),
+            launch: RefCell::new(None),
+            table: RefCell::new(table),
+            surroundings: RefCell::new(surroundings),
+            space: RefCell::new(space),
+            credentials: RefCell::new(credentials),
+        });
+        instance().tasks.add(&task);
+        task
+    }
+
+    /// What a `clone` with some flags makes, in a process.
+    pub fn child(&self, process: Rc<Process>, flags: u64) -> Result<Rc<Self>> {
+        let stack = if flags & CLONE_VM == 0 { self.stack.get() } else { self.new_stack()? };
+        let (table, space) = (self.table(), self.space());
+        let child = Self::new(process, table, self.surroundings(), space, self.credentials());
+        child.stack.set(stack);
+        child.unshare(!flags);
+        Ok(child)
+    }
+
+    /// Gives it its own copy of what some of `clone`'s flags name.
+    pub fn unshare(&self, flags: u64) {
+        if flags & CLONE_FILES != 0 {
+            self.table.replace(Rc::new(Table::clone(&self.table())));
+        }
+        if flags & CLONE_FS != 0 {
+            let shared = self.surroundings();
+            self.surroundings.replace(Surroundings::new(shared.folder(), shared.umask.get()));
+        }
+        if flags & CLONE_VM != 0 {
+            let attachments = self.space().attachments.clone();
+            self.space.replace(Rc::new(Space { attachments, ..Space::default() }));
+        }
+    }
+
+    fn new_stack(&self) -> Result<u64> {
+        let is_free = |spare: &mut SpareStack| !spare.user.is_some_and(machine::is_alive);
+        let spare = self.space().spare_stacks.borrow_mut().extract_if(.., is_free).next();
+        spare.map_or_else(machine::new_stack, |spare| Ok(spare.top))
+    }
+
+    /// Leaves its address space, for another or for good.
+    fn leave_space(&self) {
+        let spare = SpareStack { top: self.stack.take(), user: self.thread.get() };
+        if spare.top != 0 {
+            self.space.take().spare_stacks.borrow_mut().push(spare);
+        }
+    }
+
+    /// Does to its descriptors and its memory what an exec does. Doing so twice changes nothing.
+    pub fn commit_exec(&self) {
+        self.leave_space();
+        if Rc::strong_count(&self.table.borrow()) > 1 {
+            self.unshare(CLONE_FILES);
+        }
+        self.table().closing_on_exec().into_iter().for_each(|number| self.close(number));
+    }
+
+    pub fn table(&self) -> Rc<Table> {
+        self.table.borrow().clone()
+    }
+
+    pub fn surroundings(&self) -> Rc<Surroundings> {
+        self.surroundings.borrow().clone()
+    }
+
+    pub fn space(&self) -> Rc<Space> {
+        self.space.borrow().clone()
+    }
+
+    pub fn credentials(&self) -> Rc<Credentials> {
+        self.credentials.borrow().clone()
+    }
+
+    pub fn set_credentials(&self, credentials: Credentials) {
+        self.credentials.replace(Rc::new(credentials));
+    }
+
+    /// Who a socket's peer is told that it is.
+    pub fn as_peer(&self) -> Peer {
+        let who = self.credentials.borrow();
+        Peer { pid: self.process.pid(), user: who.user.effective, group: who.group.effective }
+    }
+
+    /// The same for a message, which has the real ids.
+    pub fn as_sender(&self) -> Peer {
+        let who = self.credentials.borrow();
+        Peer { pid: self.process.pid(), user: who.user.real, group: who.group.real }
+    }
+
+    /// What a descriptor in an argument leads to.
+    pub fn file(&self, number: u64) -> Result<Rc<OpenFile>> {
+        self.table.borrow().get(number as Fd)
+    }
+
+    /// Forgets a descriptor, if it is one. The caller sees to the real one.
+    pub fn close(&self, number: Fd) {
+        let (closed, locks) = (self.table().remove(number), &instance().locks);
+        if let Some(file) = closed.filter(|_| !locks.is_empty()).and_then(|file| file.file_id()) {
+            locks.release(file, |owner| owner == Owner::Process(self.process.id));
+        }
+    }
+}

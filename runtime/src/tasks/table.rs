@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! A table of descriptors. Each has a real one of the same number, which for a private file only
+//! holds its place.
+
+use alloc::collections::BTreeMap;
+use alloc::rc::Rc;
+use alloc::vec::Vec;
+use core::cell::RefCell;
+use core::ops::RangeInclusive;
+
+use crate::files::OpenFile;
+use crate::kernel::caught_lying;
+use crate::linux::{EBADF, Fd, Result};
+
+#[derive(Clone)]
+struct Descriptor {
+    file: Rc<OpenFile>,
+    closes_on_exec: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct Table(RefCell<BTreeMap<Fd, Descriptor>>);
+
+impl Table {
+    pub fn get(&self, number: Fd) -> Result<Rc<OpenFile>> {
+        self.0.borrow().get(&number).map(|descriptor| descriptor.file.clone()).ok_or(EBADF)
+    }
+
+    /// Takes a number that the kernel has just given. If that were in use, the program would have
+    /// two ideas of one descriptor, and might write a secret to the public one.
+    pub fn add(&self, number: u64, file: Rc<OpenFile>, closes_on_exec: bool) -> u64 {
+        if self.0.borrow_mut().insert(number as Fd, Descriptor { file, closes_on_exec }).is_some() {
+            caught_lying();
+        }
+        number
+    }
+
+    pub(super) fn remove(&self, number: Fd) -> Option<Rc<OpenFile>> {
+        self.0.borrow_mut().remove(&number).map(|descriptor| descriptor.file)
+    }
+
+    pub fn closes_on_exec(&self, number: Fd) -> bool {
+        self.0.borrow().get(&number).is_some_and(|descriptor| descriptor.closes_on_exec)
+    }
+
+    pub fn set_close_on_exec(&self, number: Fd, closes: bool) {
+        if let Some(descriptor) = self.0.borrow_mut().get_mut(&number) {
+            descriptor.closes_on_exec = closes;
+        }
+    }
+
+    pub fn numbers(&self) -> Vec<Fd> {
+        self.numbers_in(0..=Fd::MAX)
+    }
+
+    pub fn numbers_in(&self, range: RangeInclusive<Fd>) -> Vec<Fd> {
+        self.0.borrow().range(range).map(|(&number, _)| number).collect()
+    }
+
+    pub(super) fn closing_on_exec(&self) -> Vec<Fd> {
+        self.numbers().into_iter().filter(|&number| self.closes_on_exec(number)).collect()
+    }
+
+    /// The first descriptor for such a file.
+    pub fn find(&self, is_it: impl Fn(&OpenFile) -> bool) -> Option<Fd> {
+        self.0.borrow().iter().find(|(_, descriptor)| is_it(&descriptor.file)).map(|(&at, _)| at)
+    }
+
+    pub(super) fn cut(&self) {
+        self.0.borrow().values().for_each(|descriptor| descriptor.file.cut());
+    }
+}
