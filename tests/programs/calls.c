@@ -199,7 +199,7 @@ static void expect_refusal(long result)
 	EQUAL(result == -1 ? errno : 0, guarded() ? EACCES : 0);
 }
 
-CASE(refused_code, "only a sensitive process is refused executable file and shared mappings")
+CASE(refused_code, "only a sensitive process is refused executable mappings of files")
 {
 	int file = OK(open("/usr/bin/busybox", O_RDONLY)), code = PROT_READ | PROT_EXEC;
 
@@ -207,7 +207,7 @@ CASE(refused_code, "only a sensitive process is refused executable file and shar
 	expect_refusal((long)mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE | MAP_DENYWRITE, file, 0));
 	expect_refusal((long)mmap(NULL, PAGE, code, MAP_PRIVATE, file, 0));
 	expect_refusal(mprotect(OK(mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE, file, 0)), PAGE, code));
-	expect_refusal(mprotect(map_shared(PAGE), PAGE, code));
+	expect_refusal(mprotect(map_public(PAGE), PAGE, code));
 }
 
 CASE(message_copy, "msgrcv with MSG_COPY fills its buffer and leaves the message queued")

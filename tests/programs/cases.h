@@ -185,6 +185,16 @@ static inline void *map_shared(size_t size)
 	return OK(mmap(NULL, size, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
 }
 
+/* Memory that the kernel can read, unlike that of map_shared() */
+static inline void *map_public(size_t size)
+{
+	int file = OK(open("/dev/zero", O_RDWR));
+	void *memory = OK(mmap(NULL, size, READ_WRITE, MAP_SHARED, file, 0));
+
+	close(file);
+	return memory;
+}
+
 /* Every word differs with its place and with the seed. Seed 0 is all zeros. */
 static inline uint64_t pattern(uint64_t seed, size_t offset)
 {

@@ -18,7 +18,7 @@
 /* For observer.c. Spins with the secret in memory, on the stack, and in registers. */
 CASE(subject, NULL)
 {
-	struct subject_pages pages = { (void *)map(PAGE), map_shared(PAGE) };
+	struct subject_pages pages = { (void *)map(PAGE), map_public(PAGE) };
 	volatile uint64_t on_stack = secret();
 	uint64_t general, simd;
 

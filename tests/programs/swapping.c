@@ -307,7 +307,7 @@ CASE(twice_ram, NULL)
 {
 	size_t ram = atol(arguments[0]) * MIB, words = 2 * ram / 8, written = 0, found = 0;
 	volatile uint64_t *memory = (void *)map(2 * ram);
-	uint64_t secret, expected = 0, sum = 0, *chunk = map_shared(MIB);
+	uint64_t secret, expected = 0, sum = 0, *chunk = map_public(MIB);
 	int swap = open_swap();
 	struct sysinfo system;
 

@@ -81,6 +81,10 @@ numbered! {
         CutShort = 0xc700_0114,
         /// `(family, token)`: an epoll set no longer holds the registration with this token.
         ForgetEvent = 0xc700_0115,
+        /// `(thread, end)`: discards the objects' pages in the thread's `MADV_REMOVE`, up to here.
+        Punch = 0xc700_0116,
+        /// `(family, name)`: no member maps this object, or will again.
+        EndObject = 0xc700_0117,
         /// `(thread)`: a signal waits for the thread to leave the runtime.
         Hold = 0xc700_0120,
         /// `(thread)`: the page that the thread has faulted on, in the runtime, does not exist.

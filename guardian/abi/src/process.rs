@@ -35,8 +35,13 @@ pub const PR_BLINDFOLD_RELEASE: u64 = 0x4246_4c46;
 
 /// With `MAP_SHARED`, makes `mmap` map an object of the process's instance: memory that only its
 /// members can reach, which starts as zeros and has no end. The descriptor is the object's name,
-/// below 2^31. A name above all that the instance has used makes a new object.
+/// below 2^31. A name above all that the instance has used makes a new object. Any other that
+/// was never mapped, or has been released, gives `EBADF`.
 pub const MAP_OBJECT: u64 = 0x40_0000;
+
+/// How many names a program has for objects. The Guardian gives each anonymous one a higher name,
+/// which the kernel finds in place of `mmap`'s descriptor.
+pub const OBJECT_NAMES: u64 = 1 << 31;
 
 /// With `MAP_PRIVATE`, makes `mmap` map the process's own image. The descriptor is ignored, and
 /// the offset is one in the adapted file.

@@ -106,6 +106,24 @@ guards! {
     /// The pages of an evicted node do not pass for untouched.
     EvictedNode,
 
+    // Objects
+    /// A shared frame stays dirty until its last entry has closed.
+    LastClose,
+    /// Opening an object's page puts its copies out of date, even for a reader.
+    ReaderId,
+    /// A frame becomes shared only while no private page has it open.
+    SharedAlone,
+    /// No page opens once its object has begun to end.
+    ObjectEnded,
+    /// A name makes an object once.
+    NameOnce,
+    /// An object's page is discarded only if a member asked for that.
+    PunchAsked,
+    /// It is discarded only while no member has it open.
+    PunchClosed,
+    /// `MADV_REMOVE` succeeds only once all of its pages have been discarded.
+    PunchWhole,
+
     // Grants
     /// The kernel reads only what the call grants.
     ReadGrant,

@@ -6,6 +6,7 @@
  * scene's system call. Then prints what it finds changed, or "intact".
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -76,17 +77,19 @@ static void gadget(void)
 	finish("hijacked");
 }
 
-static bool map_at(unsigned long address, size_t pages, int flags)
+static bool map_at(unsigned long address, size_t pages, int flags, int file)
 {
 	return mmap((void *)address, pages * PAGE, READ_WRITE, flags | MAP_FIXED | MAP_POPULATE,
-		    NO_FILE, 0) != MAP_FAILED;
+		    file, 0) != MAP_FAILED;
 }
 
 static void set_stage(void)
 {
+	int zeros = open("/dev/zero", O_RDWR);
+
 	/* While the module runs the victim itself, nobody serves page faults. */
-	if (mlockall(MCL_CURRENT) || !map_at(AREA, AREA_PAGES, PRIVATE) ||
-	    !map_at(PUBLIC_AREA, 2, SHARED))
+	if (mlockall(MCL_CURRENT) || !map_at(AREA, AREA_PAGES, PRIVATE, NO_FILE) ||
+	    !map_at(PUBLIC_AREA, 2, MAP_SHARED, zeros) || close(zeros))
 		finish(strerror(errno));
 	word_at(AT_SECRET) = SECRET;
 	word_at(AT_OTHER) = OTHER;

@@ -32,7 +32,7 @@ errors!(EPERM EINTR EIO EBADF ENOMEM EACCES EFAULT ENODEV EINVAL ENOTTY ENOSPC E
 errors!(EOVERFLOW EOPNOTSUPP ESTALE EKEYREVOKED);
 
 pub use general::{EPOLL_CTL_DEL, FUTEX_OWNER_DIED, FUTEX_TID_MASK, FUTEX_WAITERS, O_TRUNC};
-pub use general::{MADV_COLLAPSE, MADV_DONTNEED, MADV_DONTNEED_LOCKED, MADV_FREE};
+pub use general::{MADV_COLLAPSE, MADV_DONTNEED, MADV_DONTNEED_LOCKED, MADV_FREE, MADV_REMOVE};
 pub use general::{MADV_DOFORK, MADV_DONTFORK, MADV_KEEPONFORK, MADV_WIPEONFORK};
 pub use general::{MADV_MERGEABLE, MADV_UNMERGEABLE, PATH_MAX, UIO_MAXIOV};
 pub use general::{
@@ -66,6 +66,7 @@ bitflags::bitflags! {
         const HUGETLB = general::MAP_HUGETLB as u64;
         const HUGE_SIZE = 0x3f << general::MAP_HUGE_SHIFT;
         const HUGE_2MB = general::MAP_HUGE_2MB as u64;
+        const OBJECT = blindfold_abi::process::MAP_OBJECT;
         const IMAGE = blindfold_abi::process::MAP_IMAGE;
     }
 

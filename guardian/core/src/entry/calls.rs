@@ -92,6 +92,9 @@ impl<M: Machine> Guardian<M> {
             Request::CutShort { thread, done } => {
                 self.with_thread(thread, |caller| syscalls::cut_short(caller, done))?.into()
             }
+            Request::Punch { thread, end } => {
+                self.with_thread(thread, |caller| syscalls::punch(caller, end))?.into()
+            }
             Request::Preview { thread, buffer } => self
                 .with_thread(thread, |caller| syscalls::set_preview(caller.thread, buffer))?
                 .into(),
@@ -101,6 +104,7 @@ impl<M: Machine> Guardian<M> {
                 self.with_thread(thread, |caller| thread::exit(caller, how))?.into()
             }
             Request::ForgetEvent { family, token } => self.forget_event(family, token),
+            Request::EndObject { family, name } => self.end_object(family, name)?.into(),
         }))
     }
 
@@ -219,6 +223,13 @@ impl<M: Machine> Guardian<M> {
             family.forget(self.memory.cpu(), token);
         }
         Reply::default()
+    }
+
+    /// A family that has gone has taken its objects with it.
+    #[inline(never)]
+    fn end_object(&self, family: u64, name: u64) -> Result {
+        let family = self.processes.family(&self.memory, family);
+        family.map_or(Ok(()), |family| family.objects.end(&self.memory, name))
     }
 
     /// `g_proc_create`

@@ -42,11 +42,13 @@ pub enum Request {
     Move { thread: Handle, transfer: Transfer },
     Futex { thread: Handle, word: u64, update: FutexUpdate },
     CutShort { thread: Handle, done: Range<u64> },
+    Punch { thread: Handle, end: u64 },
     Preview { thread: Handle, buffer: u64 },
     Hold { thread: Handle },
     Recover { thread: Handle },
     Exit { thread: Handle, how: Exit },
     ForgetEvent { family: u64, token: u64 },
+    EndObject { family: u64, name: u64 },
 }
 
 /// What becomes of the system call that a thread is in, if any.
@@ -150,6 +152,8 @@ impl Request {
             Call::Recover => Self::Recover { thread },
             Call::CutShort => Self::CutShort { thread, done: x[2]..x[3] },
             Call::ForgetEvent => Self::ForgetEvent { family: x[1], token: x[2] },
+            Call::Punch => Self::Punch { thread, end: x[2] },
+            Call::EndObject => Self::EndObject { family: x[1], name: x[2] },
         })
     }
 }

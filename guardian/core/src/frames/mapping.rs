@@ -20,6 +20,8 @@ pub enum Opening {
     Read { id: u64 },
     /// It holds these, and nobody else reaches it. From then on they have the new id.
     Write { id: u64, new_id: u64 },
+    /// The same, but whoever has opened it in this way may reach it too.
+    Share { id: u64, new_id: u64 },
 }
 
 impl<M: Machine> Memory<M> {
@@ -71,6 +73,12 @@ impl<M: Machine> Memory<M> {
                 Guard::SoleWriter.require(maps == 0, Status::WrongPage)?;
                 Use::Dirty(new_id)
             }
+            Opening::Share { id, new_id } => {
+                let is_shared = usage == Use::Dirty(id);
+                Guard::PageId.require(is_shared || usage == Use::Frozen(id), Status::WrongPage)?;
+                Guard::SharedAlone.require(is_shared || maps == 0, Status::WrongPage)?;
+                Use::Dirty(new_id)
+            }
         };
         held.set(usage, maps + 1);
         Ok(())
@@ -85,7 +93,7 @@ impl<M: Machine> Memory<M> {
             Use::Normal { .. } => {
                 Use::Normal { last_flush: self.flush_begun.load(Ordering::SeqCst) }
             }
-            Use::Dirty(id) => Use::Frozen(id),
+            Use::Dirty(id) if Guard::LastClose.passes(held.record.maps <= 1) => Use::Frozen(id),
             other => other,
         };
         // An entry that got past a removed guard was never counted.

@@ -37,7 +37,7 @@ pub enum Use {
     Table { owner: Owner, level: u8, base: u64 },
     /// Clear text that nobody can write, with the id that names it.
     Frozen(u64),
-    /// Clear text whose one open entry is writable.
+    /// Clear text whose one open entry is writable, or an object's page with any that are open.
     Dirty(u64),
     /// Hidden, in the hands of a core that will have finished with it by the end of its call.
     Passing { was_clear: bool },

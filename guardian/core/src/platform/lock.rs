@@ -32,6 +32,8 @@ pub enum Rank {
     Shared,
     /// One bucket of a registry.
     Bucket,
+    /// The objects of one instance.
+    Objects,
     /// The spare frames. Machine-wide.
     Spares,
     /// The records of some frames, and their entries in the linear map.

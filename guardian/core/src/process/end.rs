@@ -68,7 +68,7 @@ impl Processes {
             budget.spend(THREAD_COST)?;
         }
         if was_last {
-            process.family.clear(memory.cpu(), budget)?;
+            process.family.clear(memory, budget)?;
         }
         process.space.dismantle(memory, budget)
     }

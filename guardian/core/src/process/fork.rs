@@ -25,7 +25,8 @@ impl Process {
         if matches!(cell.life, Life::Vacant) {
             memory.need_room()?;
             let copying = self.space.begin_fork(memory)?;
-            let space = Space::new(memory, root, self.space.image.clone());
+            let space =
+                Space::new(memory, root, self.space.image.clone(), self.family.objects.clone());
             self.family.join(memory.cpu());
             let mut child = Self::new(
                 space,
@@ -43,7 +44,7 @@ impl Process {
         let budget = &mut Budget::step();
         child.space.copy_from(memory, &mut self.space, copying, budget)?;
         if !flags.contains(CloneFlags::NEWIPC) {
-            child.objects.copy_from(memory, &self.objects, budget)?;
+            child.ipc.copy_from(memory, &self.ipc, budget)?;
         }
         // The tables have a step of their own, unless this one has been short.
         budget.spend(Budget::STEP / 2)?;

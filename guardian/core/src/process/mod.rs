@@ -10,7 +10,8 @@ mod confinement;
 mod descriptors;
 mod end;
 mod fork;
-mod objects;
+mod ipc;
+mod locks;
 mod start;
 mod values;
 mod watches;
@@ -27,7 +28,8 @@ use blindfold_abi::status::{Class, Status};
 pub use cell::{Cell, occupy, try_occupy};
 pub use confinement::{Confinement, Verdict};
 pub use descriptors::{DescriptorCopy, Descriptors, File, Kind, Socket};
-pub use objects::{Object, Objects};
+pub use ipc::{Ipc, IpcId};
+pub use locks::LockWord;
 pub use start::Start;
 pub use values::{Source, Value, Values};
 pub use watches::{Family, WatchKey};
@@ -43,10 +45,10 @@ pub struct Process {
     pub settings: Settings,
     pub family: Arc<Family>,
     pub threads: BTreeSet<Handle>,
-    pub objects: Objects,
+    pub ipc: Ipc,
     pub values: Values,
-    /// The addresses of the priority-inheriting locks that no thread holds.
-    pub free_locks: BTreeSet<u64>,
+    /// The addresses of its own priority-inheriting locks that no thread holds.
+    free_locks: BTreeSet<u64>,
     pub visitors: Visitors,
     /// It has not stopped, and is neither blurred nor confined. The frequent paths test only this.
     is_plain: bool,
@@ -107,7 +109,7 @@ impl Process {
             settings,
             family,
             threads: BTreeSet::new(),
-            objects: Objects::default(),
+            ipc: Ipc::default(),
             values: Values::default(),
             free_locks: BTreeSet::new(),
             visitors: Visitors::default(),

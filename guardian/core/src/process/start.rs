@@ -89,8 +89,9 @@ impl<M: Machine> Start<'_, M> {
         let Life::Loaded(image) = &cell.life else { return Ok(()) };
         require(self.create.joins == 0, Status::BadArgument)?;
         Guard::JoinWord.require(self.create.word == 0, Status::BadArgument)?;
-        let (space, settings) = self.lay_out(image)?;
+        self.memory.need_room()?;
         let family = Arc::new(Family::new(self.memory.fresh_id()));
+        let (space, settings) = self.lay_out(image, &family)?;
         self.processes.families.insert(self.memory.cpu(), family.id, family.clone());
         cell.life =
             Life::Built(Process::new(space, settings, family, Stage::Starting(self.create)));
@@ -112,16 +113,16 @@ impl<M: Machine> Start<'_, M> {
         let image = &member.space.image;
         Guard::JoinApplication
             .require(image.policy.has(Policy::APPLICATION), Status::BadArgument)?;
-        let (space, settings) = self.lay_out(image)?;
+        let (space, settings) = self.lay_out(image, &member.family)?;
         member.family.join(self.memory.cpu());
         let stage = Stage::Starting(self.create);
         cell.life = Life::Built(Process::new(space, settings, member.family.clone(), stage));
         Ok(())
     }
 
-    fn lay_out(&self, image: &Arc<Image>) -> Result<(Space, Settings)> {
+    fn lay_out(&self, image: &Arc<Image>, family: &Family) -> Result<(Space, Settings)> {
         self.memory.need_room()?;
-        let mut space = Space::new(self.memory, self.root, image.clone());
+        let mut space = Space::new(self.memory, self.root, image.clone(), family.objects.clone());
         space.lay_out(&self.create)?;
         Ok((space, self.settings(image)?))
     }

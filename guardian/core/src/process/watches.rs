@@ -5,12 +5,14 @@
 //! A set outlives a fork, and either side may then add to it. So the processes that descend from
 //! one start, a *family*, keep their registrations together.
 
-use alloc::collections::BTreeMap;
+use alloc::{collections::BTreeMap, sync::Arc};
 
 use blindfold_abi::status::Status;
 use blindfold_guards::Guard;
 
-use crate::platform::{Budget, Cpu, Lock, Rank, Result};
+use crate::frames::Memory;
+use crate::platform::{Budget, Cpu, Lock, Machine, Rank, Result};
+use crate::space::Objects;
 
 const REMOVE_COST: u64 = 400;
 
@@ -37,13 +39,18 @@ struct Watches {
 
 pub struct Family {
     pub id: u64,
+    pub objects: Arc<Objects>,
     watches: Lock<Watches>,
 }
 
 impl Family {
     /// A family of one.
     pub(super) fn new(id: u64) -> Self {
-        Self { id, watches: Lock::new(Watches { members: 1, ..Watches::default() }) }
+        Self {
+            id,
+            objects: Arc::default(),
+            watches: Lock::new(Watches { members: 1, ..Watches::default() }),
+        }
     }
 
     pub(super) fn join(&self, cpu: &impl Cpu) {
@@ -57,9 +64,10 @@ impl Family {
         watches.members == 0
     }
 
-    /// Takes a step toward having no registration.
-    pub(super) fn clear(&self, cpu: &impl Cpu, budget: &mut Budget) -> Result {
-        let mut watches = self.watches.lock(cpu, Rank::Shared);
+    /// Takes a step toward having no object and no registration.
+    pub(super) fn clear(&self, memory: &Memory<impl Machine>, budget: &mut Budget) -> Result {
+        self.objects.clear(memory, budget)?;
+        let mut watches = self.watches.lock(memory.cpu(), Rank::Shared);
         while let Some((_, watch)) = watches.by_token.pop_last() {
             watches.by_key.remove(&watch.key);
             budget.spend(REMOVE_COST)?;

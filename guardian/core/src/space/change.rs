@@ -9,11 +9,12 @@ use core::ops::Range;
 
 use blindfold_abi::PAGE_SIZE;
 use blindfold_abi::call::Handle;
+use blindfold_abi::process::OBJECT_NAMES;
 use blindfold_abi::status::Status;
 use blindfold_guards::Guard;
 
 use super::steps::{Edit, Step};
-use super::{LOWEST_CHOICE, Region, Space};
+use super::{Backing, LOWEST_CHOICE, Region, Space};
 use crate::arch::{USER_END, page_end, page_of, user_pages};
 use crate::frames::Memory;
 use crate::platform::{Machine, Result, require};
@@ -51,7 +52,7 @@ impl Wish {
 
 #[derive(Clone)]
 pub enum Change {
-    /// An image region's origin is relative to its start.
+    /// The origin of an image or an object is relative to the region's start.
     Map(Wish),
     /// The same for a System V segment, which may be longer unless that would replace more memory.
     Attach(Wish),
@@ -67,11 +68,13 @@ pub enum Change {
         start: u64,
         end: Range<u64>,
     },
-    /// Gives a shared range other pages of its file.
-    Rearrange(Range<u64>),
+    /// Gives a shared range other pages of its file, or these of its object.
+    Rearrange(Range<u64>, Option<Backing>),
     /// Removes, protects or marks a range.
     Edit(Range<u64>, Edit),
     Discard(Range<u64>),
+    /// Discards the objects' pages in what is left of a range.
+    Punch(Range<u64>),
     Break(u64),
     Detach(u64),
     Fork,
@@ -136,14 +139,14 @@ impl Space {
             }
             Change::Edit(_, Edit::Mark(_) | Edit::Unmark(_)) => false,
             Change::Shrink { end: range, .. }
-            | Change::Rearrange(range)
+            | Change::Rearrange(range, _)
             | Change::Edit(range, _)
             | Change::Discard(range) => range.contains(&address),
             &Change::Break(end) => {
                 end >= self.heap.start
                     && (page_end(end)..page_end(self.heap.end)).contains(&address)
             }
-            Change::Detach(_) | Change::Fork => false,
+            Change::Punch(_) | Change::Detach(_) | Change::Fork => false,
         })
     }
 
@@ -166,7 +169,8 @@ impl Space {
             Stage::Landed(landing) => landing,
             Stage::Airborne => {
                 let change = self.prepare_steps(memory)?;
-                let landing = self.plan(change, result).inspect_err(|_| self.steps.clear())?;
+                let landing =
+                    self.plan(memory, change, result).inspect_err(|_| self.steps.clear())?;
                 self.set_stage(Stage::Landed(landing));
                 landing
             }
@@ -184,7 +188,7 @@ impl Space {
             require(is_pages && !done.is_empty(), Status::BadArgument)?;
             let partial = self.partial_change(done)?;
             self.prepare_steps(memory)?;
-            self.plan(partial, 0)?;
+            self.plan(memory, partial, 0)?;
             self.set_stage(Stage::CutShort);
         }
         self.take_steps(memory)
@@ -209,7 +213,7 @@ impl Space {
             }
             Change::Discard(range) => (starts(range), Change::Discard(done.clone())),
             Change::Map(wish) | Change::Attach(wish) => (covers(&wish.replaced(), &done), removal),
-            Change::Rearrange(range) => (covers(range, &done), removal),
+            Change::Rearrange(range, _) => (covers(range, &done), removal),
             Change::Remap { wish, old, .. } => {
                 let end = old.start.saturating_add(wish.length)..old.end;
                 (covers(&wish.replaced(), &done) || covers(&end, &done), removal)
@@ -229,10 +233,20 @@ impl Space {
     }
 
     /// Checks a result, and lists the steps that it calls for.
-    fn plan(&mut self, change: Change, result: u64) -> Result<Landing> {
+    fn plan(
+        &mut self,
+        memory: &Memory<impl Machine>,
+        change: Change,
+        result: u64,
+    ) -> Result<Landing> {
         let mut landing = Landing { result, length: 0 };
         match change {
-            Change::Map(wish) => self.plan_map(wish, result)?,
+            Change::Map(wish) => {
+                self.plan_map(wish, result)?;
+                if let Backing::Object { name: name @ OBJECT_NAMES.., .. } = wish.region.backing {
+                    self.objects.add_anonymous(memory.cpu(), name);
+                }
+            }
             Change::Attach(wish) => {
                 let (start, told) = (result % USER_END, result / USER_END * PAGE_SIZE);
                 let may_grow = !matches!(wish.place, Place::Over(_));
@@ -254,7 +268,11 @@ impl Space {
             Change::Break(asked) => self.plan_break(asked, result)?,
             Change::Edit(range, edit) => self.plan_edit(range, edit),
             Change::Discard(range) => self.plan_discard(range),
-            Change::Rearrange(range) => self.steps.push_back(Step::Close(range)),
+            Change::Punch(left) => {
+                Guard::PunchWhole.require(!self.has_object_in(&left), Status::BadResult)?;
+            }
+            Change::Rearrange(range, None) => self.steps.push_back(Step::Close(range)),
+            Change::Rearrange(range, Some(backing)) => self.plan_edit(range, Edit::Back(backing)),
             Change::Detach(start) => {
                 self.steps.push_back(Step::Detach { start, left: start.min(USER_END)..USER_END });
             }
@@ -284,7 +302,7 @@ impl Space {
     fn plan_edit(&mut self, range: Range<u64>, edit: Edit) {
         match edit {
             Edit::Remove => self.plan_discard(range.clone()),
-            Edit::Protect(_) => self.steps.push_back(Step::Close(range.clone())),
+            Edit::Protect(_) | Edit::Back(_) => self.steps.push_back(Step::Close(range.clone())),
             Edit::Mark(_) | Edit::Unmark(_) => {}
         }
         self.steps.push_back(Step::Edit(range, edit));

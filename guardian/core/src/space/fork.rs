@@ -71,7 +71,7 @@ impl Space {
         Ok(())
     }
 
-    /// Closes every writable entry in a range, moving its start as it goes.
+    /// Closes every writable entry in a range but those of objects, moving its start as it goes.
     fn freeze(
         &mut self,
         memory: &Memory<impl Machine>,
@@ -80,7 +80,8 @@ impl Space {
     ) -> Result {
         for found in self.regions.within(left) {
             budget.spend(LOOK_COST)?;
-            if found.region.allows(Access::Write) && Guard::ForkFreeze.is_on() {
+            let is_copied = !found.region.backing.is_object();
+            if is_copied && found.region.allows(Access::Write) && Guard::ForkFreeze.is_on() {
                 let mut part = found.range.start.max(left.start)..found.range.end;
                 let closed = self.tree.close(memory, &mut part, Access::Write, budget);
                 left.start = part.start;

@@ -67,7 +67,7 @@ impl Ledger {
     }
 
     /// The first part of a range that has a node.
-    fn first_part(&self, range: &Range<u64>) -> Option<Range<u64>> {
+    pub fn first_part(&self, range: &Range<u64>) -> Option<Range<u64>> {
         let (number, _) = self.0.range(range.start / NODE_SPAN..).next()?;
         let part = range.start.max(number * NODE_SPAN)..range.end.min((number + 1) * NODE_SPAN);
         (!part.is_empty()).then_some(part)
@@ -110,7 +110,7 @@ impl Ledger {
     }
 
     /// The same, for pages of one node. A node that has no id left goes.
-    fn reset_part(&mut self, memory: &Memory<impl Machine>, part: &Range<u64>) -> Result {
+    pub fn reset_part(&mut self, memory: &Memory<impl Machine>, part: &Range<u64>) -> Result {
         if part.end - part.start < NODE_SPAN
             && let Some(node) = self.node(part.start)?
         {

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! A sensitive process's address space: what it has asked to have at each address, what it last
-//! wrote there, and how it comes to reach that (I4 and I5).
+//! wrote there, and how it comes to reach that (I4, I5 and I9).
 
 mod change;
 mod fork;
 mod ledger;
+mod objects;
 mod open;
+mod punch;
 mod regions;
 mod steps;
 mod user;
@@ -21,7 +23,8 @@ use blindfold_guards::Guard;
 
 pub use change::{Change, Place, Wish};
 pub use fork::Copying;
-pub use regions::{Backing, Inheritance, LOWEST_CHOICE, Region};
+pub use objects::{OBJECT_END, Objects, Spot};
+pub use regions::{Backing, Inheritance, LOWEST_CHOICE, Mapping, Region};
 pub use steps::Edit;
 pub use user::UserMemory;
 
@@ -43,6 +46,8 @@ pub struct Space {
     pub image: Arc<Image>,
     pub regions: Regions,
     pub ledger: Ledger,
+    /// Those of its instance.
+    pub objects: Arc<Objects>,
     /// From the start of the heap to the program break. Both are 0 until the process has asked.
     pub heap: Range<u64>,
     /// Grows with each change to the regions that a call makes.
@@ -56,12 +61,18 @@ pub struct Space {
 
 impl Space {
     /// A space with no memory, whose tables are still the kernel's.
-    pub fn new(memory: &Memory<impl Machine>, root: Frame, image: Arc<Image>) -> Self {
+    pub fn new(
+        memory: &Memory<impl Machine>,
+        root: Frame,
+        image: Arc<Image>,
+        objects: Arc<Objects>,
+    ) -> Self {
         Self {
             tree: SensitiveTree::new(memory, root),
             image,
             regions: Regions::default(),
             ledger: Ledger::default(),
+            objects,
             heap: 0..0,
             version: 0,
             flight: None,

@@ -6,7 +6,7 @@ use blindfold_abi::status::Status;
 use blindfold_guards::Guard;
 
 use super::ledger::UNTOUCHED;
-use super::{Backing, Region, Space};
+use super::{Backing, Region, Space, Spot};
 use crate::arch::{Access, Descriptor, LAST_LEVEL, USER_END, untagged};
 use crate::frames::{Entry, Frame, Memory, Opening, Phys, ZEROS};
 use crate::platform::{Budget, Failure, Machine, Result, require};
@@ -27,6 +27,13 @@ struct Page {
 impl Page {
     fn new(entry: Entry, address: u64, region: Region, is_written: bool) -> Self {
         Self { address, frame: entry.frame_for(address), region, is_written }
+    }
+
+    /// Where it lies in its object, if it is an object's.
+    fn spot(&self) -> Result<Option<Spot>> {
+        let (backing, address) = (self.region.backing, self.address);
+        let spot = || backing.spot(address).ok_or(Failure::new(Status::Forbidden, address));
+        backing.is_object().then(spot).transpose()
     }
 }
 
@@ -131,7 +138,7 @@ impl Space {
             let region = self.region(address, Access::Read)?;
             let is_alike = region.protection == like.protection
                 && region.allows(Access::Execute) == like.allows(Access::Execute);
-            require(is_alike, Status::WrongPage)?;
+            require(is_alike && !region.backing.is_object(), Status::WrongPage)?;
             self.fill(memory, &Page::new(block, address, region, is_written), budget)?;
         }
         // Admitting them has a step of its own, unless this one has filled nothing.
@@ -152,7 +159,7 @@ impl Space {
     /// The id that a page has until it is written. A page of the kernel's has none.
     fn first_id(&self, page: &Page) -> Result<Option<u64>> {
         match page.region.backing {
-            Backing::Anonymous => Ok(Some(ZEROS)),
+            Backing::Anonymous | Backing::Object { .. } => Ok(Some(ZEROS)),
             Backing::Image { origin } => {
                 let id = self.image.page_id(page.address.wrapping_sub(origin) / PAGE_SIZE);
                 id.map(Some).ok_or(Failure::new(Status::Forbidden, page.address))
@@ -163,12 +170,15 @@ impl Space {
 
     /// On the first touch of a private page, hides its frame and puts there what belongs.
     fn fill(&mut self, memory: &Memory<impl Machine>, page: &Page, budget: &mut Budget) -> Result {
-        let stays_public = page.region.backing.is_shared()
+        let stays_public = page.region.backing.is_public()
             || page.region.backing == Backing::File && !page.is_written;
         if stays_public || !memory.usage(page.frame).is_normal() {
             return Ok(());
         }
-        let recorded = self.ledger.get(memory, page.address)?;
+        let recorded = match page.spot()? {
+            Some(spot) => self.objects.recorded(memory, spot)?,
+            None => self.ledger.get(memory, page.address)?,
+        };
         if !Guard::FirstTouch.passes(recorded == UNTOUCHED) {
             return Ok(());
         }
@@ -210,11 +220,26 @@ impl Space {
         })
     }
 
-    /// Counts a page's frame in, if it holds what the process expects there. For writing, the frame
-    /// and the ledger get a new id, so that every copy made so far is out of date.
+    /// Counts a page's frame in, if it holds what the process expects there.
     fn admit(&mut self, memory: &Memory<impl Machine>, page: &Page) -> Result {
+        match page.spot()? {
+            Some(spot) => self.objects.admit(memory, spot, page.frame, page.is_written)?,
+            None => self.admit_own(memory, page)?,
+        }
+        if page.region.allows(Access::Execute) {
+            memory.sync_instructions(page.frame);
+        }
+        if page.region.grows_down {
+            self.regions.grow_to(page.address);
+        }
+        Ok(())
+    }
+
+    /// The same, by the process's own ledger. For writing, the frame and the ledger get a new id, so
+    /// that every copy made so far is out of date.
+    fn admit_own(&mut self, memory: &Memory<impl Machine>, page: &Page) -> Result {
         let id = match self.ledger.get(memory, page.address)? {
-            _ if page.region.backing.is_shared() => None,
+            _ if page.region.backing.is_public() => None,
             UNTOUCHED => self.first_id(page)?,
             recorded => Some(recorded),
         };
@@ -226,15 +251,9 @@ impl Space {
             }
             Some(id) => memory.count_in_open(page.frame, Opening::Read { id })?,
             None => {
-                require(page.region.backing.is_shared() || !page.is_written, Status::WrongPage)?;
+                require(page.region.backing.is_public() || !page.is_written, Status::WrongPage)?;
                 memory.count_in_open(page.frame, Opening::Public)?;
             }
-        }
-        if page.region.allows(Access::Execute) {
-            memory.sync_instructions(page.frame);
-        }
-        if page.region.grows_down {
-            self.regions.grow_to(page.address);
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ use core::ops::Range;
 use blindfold_abi::call::STACK_RESERVE;
 use blindfold_guards::Guard;
 
+use super::objects::{OBJECT_END, Spot};
 use crate::arch::linux::Protection;
 use crate::arch::{Access, page_of};
 use crate::platform::{Budget, Result};
@@ -26,6 +27,8 @@ pub enum Backing {
     Anonymous,
     /// The signed image, whose page 0 would lie at `origin`, until written.
     Image { origin: u64 },
+    /// An object of the instance, whose offset 0 would lie at `origin`.
+    Object { name: u64, origin: u64 },
     /// The kernel's to choose and to see, until written.
     File,
     /// Public. A System V segment knows the address at which it was attached.
@@ -40,8 +43,19 @@ impl Backing {
         matches!(self, Self::File | Self::Shared { .. })
     }
 
-    pub fn is_shared(self) -> bool {
+    pub fn is_public(self) -> bool {
         matches!(self, Self::Shared { .. })
+    }
+
+    pub fn is_object(self) -> bool {
+        matches!(self, Self::Object { .. })
+    }
+
+    /// Where an address lies in the object, if there is one and it reaches that far.
+    pub fn spot(self, address: u64) -> Option<Spot> {
+        let Self::Object { name, origin } = self else { return None };
+        let offset = address.wrapping_sub(origin);
+        (offset < OBJECT_END).then_some(Spot { name, offset })
     }
 }
 
@@ -89,8 +103,9 @@ impl Region {
 
     /// The same region, this much further on.
     pub fn moved(mut self, distance: u64) -> Self {
-        if let Backing::Image { origin: at } | Backing::Shared { attached: Some(at) } =
-            &mut self.backing
+        if let Backing::Image { origin: at }
+        | Backing::Object { origin: at, .. }
+        | Backing::Shared { attached: Some(at) } = &mut self.backing
         {
             *at = at.wrapping_add(distance);
         }

@@ -22,6 +22,8 @@ pub enum Edit {
     Protect(Protection),
     Mark(Inheritance),
     Unmark(Inheritance),
+    /// It becomes a new mapping of this.
+    Back(Backing),
 }
 
 impl Edit {
@@ -31,6 +33,7 @@ impl Edit {
             Self::Protect(protection) => Some(Region { protection, ..region }),
             Self::Mark(mark) => Some(Region { inheritance: region.inheritance | mark, ..region }),
             Self::Unmark(mark) => Some(Region { inheritance: region.inheritance - mark, ..region }),
+            Self::Back(backing) => Some(Region::new(backing, region.protection)),
         }
     }
 }

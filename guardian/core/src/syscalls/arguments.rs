@@ -89,7 +89,7 @@ fn measure(caller: &mut Caller<impl Machine>, size: Size, at: u64, given: &Given
         Size::FileHandle => (word(at)? + 8).min(PAGE_SIZE),
         Size::Capabilities if word(given.value(0))? == VERSION_WITH_ONE_SET => 12,
         Size::Capabilities => 24,
-        Size::Semaphores => 2 * caller.process.objects.semaphores(given.value(0) as u32),
+        Size::Semaphores => 2 * caller.process.ipc.semaphores(given.value(0) as u32),
     })
 }
 

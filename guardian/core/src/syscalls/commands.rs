@@ -65,6 +65,7 @@ commands! { prctl(|given| given[0]) or Refuse(EINVAL);
     16 PR_GET_NAME => Pass(&[Int, Terminated(16)], Zero),
     22 PR_SET_SECCOMP => set_seccomp(given),
     0x42464c45 PR_BLINDFOLD_EXEC => Special(exec::exec_in_instance),
+    0x42464c46 PR_BLINDFOLD_RELEASE => Pass(&[Int, Long], Zero),
     // These require their unused arguments to be 0.
     33 PR_MCE_KILL | 38 PR_SET_NO_NEW_PRIVS | 41 PR_SET_THP_DISABLE => Pass(ALL_FIVE, Zero),
     53 PR_SET_SPECULATION_CTRL | 55 PR_SET_TAGGED_ADDR_CTRL | 57 PR_SET_IO_FLUSHER => Pass(ALL_FIVE, Zero),

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! The kernel's changes to futex words, which the Guardian computes or checks.
 
+use alloc::collections::BTreeSet;
+
 use blindfold_abi::status::Status;
 use blindfold_guards::Guard;
 
@@ -37,24 +39,17 @@ pub fn waiters(caller: &mut Caller<impl Machine>, at: u64, count: u64) -> Result
 
 /// Grants a priority-inheriting lock. A private one that is being released is free from now on.
 pub fn lock(caller: &mut Caller<impl Machine>, kind: Kind, word: u64) -> Result {
-    let is_public = caller
-        .process
-        .space
-        .regions
-        .find(word)
-        .is_some_and(|found| found.region.backing.is_shared());
-    let grants = &mut caller.thread.grants;
+    let (lock, grants) = (caller.process.lock_at(untagged(word)), &mut caller.thread.grants);
+    let field = if lock.is_some() { FieldKind::PrivateLock } else { FieldKind::PublicLock };
     grants.may_read(word, WORD)?;
-    grants.may_set(
-        word,
-        WORD,
-        if is_public { FieldKind::PublicLock } else { FieldKind::PrivateLock },
-    )?;
-    caller.thread.call.pending = match kind {
-        Kind::Lock if !is_public => Pending::Lock(word),
-        Kind::Unlock if !is_public => {
+    grants.may_set(word, WORD, field)?;
+    caller.thread.call.pending = match (kind, lock) {
+        (Kind::Lock, Some(lock)) => Pending::Lock(lock),
+        (Kind::Unlock, Some(lock)) => {
             caller.memory.need_room()?;
-            Pending::Unlock { word, was_free: !caller.process.free_locks.insert(word) }
+            let release = |free: &mut BTreeSet<u64>, key| Ok(!free.insert(key));
+            let was_free = caller.process.with_free_locks(caller.memory.cpu(), lock, release)?;
+            Pending::Unlock { lock, was_free }
         }
         _ => Pending::Nothing,
     };
@@ -115,18 +110,22 @@ fn operate(caller: &mut Caller<impl Machine>, word: u64, operation: u32) -> Resu
 
 /// The kernel may flag waiters at any time, but may only pass on a lock that is free.
 fn pass_on(caller: &mut Caller<impl Machine>, word: u64, expected: u32, new: u32) -> Result<u32> {
-    let has_owner = expected & FUTEX_TID_MASK != 0;
-    let is_free = !has_owner || caller.process.free_locks.contains(&word);
-    let only_flags = new == expected | FUTEX_WAITERS || new == expected;
-    Guard::FutexGrant.require(is_free || only_flags, Status::NotGranted)?;
-    caller.memory.need_room()?;
-    let old = exchange(caller, word, expected, new)?;
-    if old == expected && new & FUTEX_TID_MASK == 0 {
-        caller.process.free_locks.remove(&word);
-    } else if old == expected && !has_owner {
-        caller.process.free_locks.insert(word);
-    }
-    Ok(old)
+    let (memory, at) = (caller.memory, caller.user().reach(word, Access::Write)?);
+    let lock = caller.process.lock_at(word).ok_or(Status::NotGranted)?;
+    memory.need_room()?;
+    caller.process.with_free_locks(memory.cpu(), lock, |free, key| {
+        let has_owner = expected & FUTEX_TID_MASK != 0;
+        let is_free = !has_owner || free.contains(&key);
+        let only_flags = new == expected | FUTEX_WAITERS || new == expected;
+        Guard::FutexGrant.require(is_free || only_flags, Status::NotGranted)?;
+        let old = memory.compare_exchange(at, expected, new);
+        if old == expected && new & FUTEX_TID_MASK == 0 {
+            free.remove(&key);
+        } else if old == expected && !has_owner {
+            free.insert(key);
+        }
+        Ok(old)
+    })
 }
 
 /// Once a robust lock is marked, a sibling may free it and its link.

@@ -6,7 +6,7 @@ use super::rule::{Returns, Size};
 use super::{Admission, expect};
 use crate::arch::Arguments;
 use crate::platform::{Machine, Result};
-use crate::process::Object;
+use crate::process::IpcId;
 use crate::thread::{Caller, Pending};
 
 /// `struct shmid64_ds`, and where `shm_segsz` lies in it.
@@ -23,7 +23,7 @@ pub fn shmget(caller: &mut Caller<impl Machine>, given @ [_, size, ..]: Argument
 }
 
 pub fn remove_segment(caller: &mut Caller<impl Machine>, given @ [id, ..]: Arguments) -> Admission {
-    expect(caller, Pending::Remove(Object::Segment(id as u32)), &[Int, Int], Returns::Zero, given)
+    expect(caller, Pending::Remove(IpcId::Segment(id as u32)), &[Int, Int], Returns::Zero, given)
 }
 
 pub fn remove_semaphores(
@@ -32,7 +32,7 @@ pub fn remove_semaphores(
 ) -> Admission {
     expect(
         caller,
-        Pending::Remove(Object::Semaphores(id as u32)),
+        Pending::Remove(IpcId::Semaphores(id as u32)),
         &[Int, Int, Int],
         Returns::Zero,
         given,
@@ -63,5 +63,5 @@ pub fn find_segment(caller: &mut Caller<impl Machine>, given: Arguments) -> Admi
 pub fn hear_status(caller: &mut Caller<impl Machine>, segment: u32) -> Result {
     let status = caller.thread.argument(2);
     let size = caller.user().get(status.wrapping_add(SEGMENT_SIZE))?;
-    caller.process.objects.hear_size(segment, size)
+    caller.process.ipc.hear_size(segment, size)
 }

@@ -5,16 +5,20 @@
 use core::ops::Range;
 
 use blindfold_abi::PAGE_SIZE;
+use blindfold_abi::process::OBJECT_NAMES;
 use blindfold_abi::status::Status;
 
 use super::{Admission, int};
-use crate::arch::linux::{EACCES, EFAULT, EINVAL, ENOMEM, Errno, MapFlags, Protection, RemapFlags};
+use crate::arch::linux::{
+    EACCES, EBADF, EFAULT, EINVAL, ENOMEM, Errno, MapFlags, Protection, RemapFlags,
+};
 use crate::arch::linux::{MADV_COLLAPSE, MADV_DONTNEED, MADV_DONTNEED_LOCKED, MADV_FREE};
 use crate::arch::linux::{MADV_DOFORK, MADV_DONTFORK, MADV_KEEPONFORK, MADV_WIPEONFORK};
-use crate::arch::linux::{MADV_MERGEABLE, MADV_UNMERGEABLE};
+use crate::arch::linux::{MADV_MERGEABLE, MADV_REMOVE, MADV_UNMERGEABLE};
 use crate::arch::{Arguments, USER_END, page_of, untagged, user_pages};
 use crate::platform::{Machine, Result, require};
 use crate::space::{Backing, Change, Edit, Inheritance, LOWEST_CHOICE, Place, Region, Wish};
+use crate::space::{Mapping, OBJECT_END, Objects};
 use crate::thread::{Caller, Pending, State};
 
 const HUGE_PAGE: u64 = 2 << 20;
@@ -47,10 +51,21 @@ fn take_off(caller: &mut Caller<impl Machine>, change: Change, shown: Arguments)
 /// The kernel says that the thread's call will fail, but has done its work on a range.
 pub fn cut_short(caller: &mut Caller<impl Machine>, done: Range<u64>) -> Result {
     caller.process.check_running()?;
+    check_airborne(caller)?;
+    caller.process.space.cut_short(caller.memory, done)
+}
+
+/// The kernel has dropped the objects' pages in the thread's `MADV_REMOVE`, up to an address. The
+/// other members must hear of that even if this one has stopped.
+pub fn punch(caller: &mut Caller<impl Machine>, end: u64) -> Result {
+    check_airborne(caller)?;
+    caller.process.space.punch(caller.memory, end)
+}
+
+fn check_airborne(caller: &Caller<impl Machine>) -> Result {
     let (state, call) = (caller.thread.state, &caller.thread.call);
     let is_in_flight = matches!(call.pending, Pending::Layout | Pending::Attach(_));
-    require(state == State::InCall && is_in_flight && call.ending.is_none(), Status::BadCall)?;
-    caller.process.space.cut_short(caller.memory, done)
+    Ok(require(state == State::InCall && is_in_flight && call.ending.is_none(), Status::BadCall)?)
 }
 
 /// The first call only learns where the heap starts.
@@ -59,15 +74,42 @@ pub fn brk(caller: &mut Caller<impl Machine>, [end, ..]: Arguments) -> Admission
     take_off(caller, Change::Break(end), [end, 0, 0, 0, 0, 0])
 }
 
-/// What `mmap` asks for, where the process's image has its page 0 at an offset in its file.
-fn region(access: u64, flags: MapFlags, origin: u64) -> Result<Region, Errno> {
+/// The object that `mmap` asks for.
+fn object(
+    caller: &Caller<impl Machine>,
+    flags: MapFlags,
+    name: u64,
+    offset: u64,
+) -> Result<Backing, Errno> {
+    require(flags & MapFlags::TYPE == MapFlags::SHARED && offset == page_of(offset), EINVAL)?;
+    require(!flags.contains(MapFlags::OBJECT | MapFlags::ANONYMOUS), EINVAL)?;
+    // As on a system with no huge page to spare, where programs go on to ask for small ones.
+    require(!flags.contains(MapFlags::HUGETLB), ENOMEM)?;
+    if flags.contains(MapFlags::ANONYMOUS) {
+        return Ok(Backing::Object { name: Objects::fresh_name(caller.memory), origin: 0 });
+    }
+    require(name < OBJECT_NAMES, EBADF)?;
+    require(offset < OBJECT_END, EINVAL)?;
+    Ok(Backing::Object { name, origin: offset.wrapping_neg() })
+}
+
+/// What `mmap` asks for, as if it were at address 0.
+fn region(
+    caller: &Caller<impl Machine>,
+    [_, _, access, flags, file, offset]: Arguments,
+) -> Result<Region, Errno> {
+    let flags = MapFlags::from_bits_retain(flags);
     let is_private = flags & MapFlags::TYPE == MapFlags::PRIVATE;
     let is_shared =
         [MapFlags::SHARED, MapFlags::SHARED_VALIDATE].contains(&(flags & MapFlags::TYPE));
     require(is_private || is_shared, EINVAL)?;
     let backing = if flags.contains(MapFlags::IMAGE) {
-        require(is_private && !flags.intersects(MapFlags::ANONYMOUS | MapFlags::HUGETLB), EINVAL)?;
-        Backing::Image { origin }
+        let others = MapFlags::ANONYMOUS | MapFlags::HUGETLB | MapFlags::OBJECT;
+        require(is_private && !flags.intersects(others), EINVAL)?;
+        let first_page = caller.process.space.image.manifest.pages_offset.get();
+        Backing::Image { origin: first_page.wrapping_sub(offset) }
+    } else if flags.contains(MapFlags::OBJECT) || is_shared && flags.contains(MapFlags::ANONYMOUS) {
+        object(caller, flags, int(file), offset)?
     } else if is_shared {
         Backing::PUBLIC
     } else if flags.contains(MapFlags::ANONYMOUS) {
@@ -94,11 +136,9 @@ fn region(access: u64, flags: MapFlags, origin: u64) -> Result<Region, Errno> {
 
 pub fn mmap(
     caller: &mut Caller<impl Machine>,
-    [at, size, access, flags, file, offset]: Arguments,
+    given @ [at, size, access, flags, file, offset]: Arguments,
 ) -> Admission {
-    let origin = caller.process.space.image.manifest.pages_offset.get().wrapping_sub(offset);
-    let known = MapFlags::from_bits_retain(flags);
-    let region = region(access, known, origin)?;
+    let (region, known) = (region(caller, given)?, MapFlags::from_bits_retain(flags));
     let length = rounded(size, if region.is_huge { HUGE_PAGE } else { PAGE_SIZE }).ok_or(ENOMEM)?;
     let (place, at) = match at {
         _ if known.contains(MapFlags::FIXED_NOREPLACE) => (Place::Free(at), at),
@@ -106,11 +146,14 @@ pub fn mmap(
         ..LOWEST_CHOICE => (Place::Near(0), 0),
         hint => (Place::Near(page_of(hint)), hint),
     };
-    take_off(
-        caller,
-        Change::Map(Wish { place, length, region }),
-        [at, size, access, flags, int(file), offset],
-    )
+    let file = if let Backing::Object { name, .. } = region.backing { name } else { int(file) };
+    // A name is used as it is asked for, since calls may land in any order.
+    if known.contains(MapFlags::OBJECT) {
+        caller.memory.need_room()?;
+        require(caller.process.space.objects.find_or_add(caller.memory.cpu(), file), EBADF)?;
+    }
+    let change = Change::Map(Wish { place, length, region });
+    take_off(caller, change, [at, size, access, flags, file, offset])
 }
 
 pub fn munmap(caller: &mut Caller<impl Machine>, [start, length, ..]: Arguments) -> Admission {
@@ -167,11 +210,12 @@ pub fn mremap(
         );
     }
 
+    let is_shared = found.region.backing.is_public() || found.region.backing.is_object();
     // Linux says why it cannot be done, and may have unmapped the target by then.
     let is_possible = found.range.start <= old.start
         && kept_end <= found.range.end
         && length <= USER_END
-        && (!old.is_empty() || found.region.backing.is_shared());
+        && (!old.is_empty() || is_shared);
     let place = match known {
         _ if known.contains(RemapFlags::FIXED) => Place::Over(to),
         _ if known.contains(RemapFlags::MAYMOVE) => Place::Near(shown[4]),
@@ -205,6 +249,7 @@ pub fn madvise(
         [start, if is_stopped { end - range.start } else { length }, shown_advice.into(), 0, 0, 0];
     let change = match shown_advice {
         MADV_DONTNEED | MADV_DONTNEED_LOCKED => Change::Discard(allowed),
+        MADV_REMOVE if space.has_object_in(&allowed) => Change::Punch(allowed),
         MADV_DONTFORK => Change::Edit(allowed, Edit::Mark(Inheritance::SKIP)),
         MADV_DOFORK => Change::Edit(allowed, Edit::Unmark(Inheritance::SKIP)),
         MADV_WIPEONFORK => Change::Edit(allowed, Edit::Mark(Inheritance::WIPE)),
@@ -222,8 +267,16 @@ pub fn remap_file_pages(caller: &mut Caller<impl Machine>, given: Arguments) -> 
     let [start, size, protection, offset, flags, _] = given;
     let (range, space) = (pages(page_of(start), page_of(size), EINVAL)?, &caller.process.space);
     space.check_steady()?;
-    require(space.regions.within(&range).all(|found| found.region.backing.is_shared()), EINVAL)?;
-    take_off(caller, Change::Rearrange(range), [start, size, protection, offset, flags, 0])
+    let name_of = |found: Mapping| match found.region.backing {
+        Backing::Object { name, .. } => Ok(Some(name)),
+        other => require(other.is_public(), EINVAL).map(|()| None),
+    };
+    let name = space.regions.first(&range).map_or(Ok(None), name_of)?;
+    require(space.regions.within(&range).all(|found| name_of(found) == Ok(name)), EINVAL)?;
+    require(name.is_none() || offset < OBJECT_END / PAGE_SIZE, EINVAL)?;
+    let origin = range.start.wrapping_sub(offset.wrapping_mul(PAGE_SIZE));
+    let change = Change::Rearrange(range, name.map(|name| Backing::Object { name, origin }));
+    take_off(caller, change, [start, size, protection, offset, flags, 0])
 }
 
 pub fn shmat(
@@ -235,7 +288,7 @@ pub fn shmat(
     const SHM_EXEC: u64 = 0o100000;
     require(flags & SHM_EXEC == 0, EACCES)?;
     let length =
-        rounded(caller.process.objects.expected_size(segment as u32), PAGE_SIZE).ok_or(ENOMEM)?;
+        rounded(caller.process.ipc.expected_size(segment as u32), PAGE_SIZE).ok_or(ENOMEM)?;
     // The kernel must not choose how much memory is replaced.
     let flags = if length == 0 && address != 0 { flags & !SHM_REMAP } else { flags };
     let place = match page_of(address) {

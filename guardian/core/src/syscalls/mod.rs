@@ -35,7 +35,7 @@ use blindfold_abi::syscall::Syscall;
 use blindfold_guards::Guard;
 
 pub use futex::{FutexUpdate, update_futex};
-pub use mapping::cut_short;
+pub use mapping::{cut_short, punch};
 pub use preview::set_preview;
 pub use results::end;
 pub use transfer::{Direction, Transfer, transfer};

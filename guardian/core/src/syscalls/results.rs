@@ -8,7 +8,7 @@ use super::{files, ipc, outputs, signals, threads, timers};
 use crate::arch::INSTRUCTION;
 use crate::arch::linux::{EBADF, EINTR, EINVAL, ENOMEM, ENOSYS, EOVERFLOW, Errno};
 use crate::platform::{Machine, Result, require};
-use crate::process::Object;
+use crate::process::IpcId;
 use crate::space::{Change, Edit};
 use crate::thread::{Caller, Cause, Ending, Fault, Pending, State};
 
@@ -115,7 +115,7 @@ fn succeed(caller: &mut Caller<impl Machine>, pending: &mut Pending, result: u64
         Pending::Attach(segment) => {
             let landing = caller.process.space.land(memory, result)?;
             memory.need_room()?;
-            caller.process.objects.limit(Object::Segment(segment), landing.length);
+            caller.process.ipc.limit(IpcId::Segment(segment), landing.length);
             return Ok(landing.result);
         }
         Pending::Clone(_) => Guard::ChildId.require(false, Status::BadResult)?,
@@ -144,9 +144,9 @@ fn succeed(caller: &mut Caller<impl Machine>, pending: &mut Pending, result: u64
 
         Pending::Sizing { address, given } => check_size(caller, address, given)?,
         Pending::LockOwner(owner) => files::restore_lock_owner(caller, owner)?,
-        Pending::Lock(word) => {
-            Guard::LockFree.require(caller.process.free_locks.remove(&word), Status::BadResult)?;
-        }
+        Pending::Lock(lock) => caller.process.with_free_locks(cpu, lock, |free, key| {
+            Ok(Guard::LockFree.require(free.remove(&key), Status::BadResult)?)
+        })?,
         Pending::Await(awaited) => signals::finish_wait(caller, awaited, result)?,
         _ => {
             memory.need_room()?;
@@ -160,10 +160,10 @@ fn succeed(caller: &mut Caller<impl Machine>, pending: &mut Pending, result: u64
 fn take_note(caller: &mut Caller<impl Machine>, pending: &Pending, result: u64) -> Result {
     let (process, id) = (&mut *caller.process, result as u32);
     match *pending {
-        Pending::GetSegment(size @ 1..) => process.objects.expect_size(id, size),
-        Pending::GetSemaphores(count @ 1..) => process.objects.limit(Object::Semaphores(id), count),
+        Pending::GetSegment(size @ 1..) => process.ipc.expect_size(id, size),
+        Pending::GetSemaphores(count @ 1..) => process.ipc.limit(IpcId::Semaphores(id), count),
         Pending::SegmentStatus(segment) => ipc::hear_status(caller, segment.unwrap_or(id))?,
-        Pending::Remove(object) => process.objects.remove(object),
+        Pending::Remove(object) => process.ipc.remove(object),
         Pending::Timer(value) => timers::finish_create(caller, value)?,
         Pending::Notify(source, Some(value)) => process.values.add(source, value),
         Pending::Notify(source, None) => process.values.remove(source),
@@ -192,12 +192,11 @@ fn fail(caller: &mut Caller<impl Machine>, pending: &Pending, error: Errno) -> R
             check_size(caller, address, given)?;
         }
         // If the lock has been passed on, a second try would free it again.
-        Pending::Unlock { word, was_free } => {
-            let locks = &mut caller.process.free_locks;
-            require(
-                if was_free { locks.contains(&word) } else { locks.remove(&word) },
-                Status::BadResult,
-            )?;
+        Pending::Unlock { lock, was_free } => {
+            caller.process.with_free_locks(caller.memory.cpu(), lock, |free, key| {
+                let is_unused = if was_free { free.contains(&key) } else { free.remove(&key) };
+                Ok(require(is_unused, Status::BadResult)?)
+            })?;
         }
         Pending::Layout => return fail_layout(caller, error),
         _ => {}

@@ -13,7 +13,7 @@ use super::{Admission, Instead, arguments, expect, files, int, int_size, structu
 use crate::arch::Arguments;
 use crate::arch::linux::{CloneFlags, EINVAL, FUTEX_TID_MASK};
 use crate::platform::{Budget, Lock, Machine, Result, require};
-use crate::process::{DescriptorCopy, Kind, Objects};
+use crate::process::{DescriptorCopy, Ipc, Kind};
 use crate::space::Change;
 use crate::thread::{Caller, Contents, FieldKind, Owed, Pending, Ticket};
 
@@ -129,7 +129,7 @@ pub fn setns(caller: &mut Caller<impl Machine>, given @ [_, kinds, ..]: Argument
 /// In another namespace, the ids of System V name other objects.
 fn leave_namespace(caller: &mut Caller<impl Machine>, kinds: CloneFlags) {
     if kinds.contains(CloneFlags::NEWIPC) {
-        caller.process.objects = Objects::default();
+        caller.process.ipc = Ipc::default();
     }
 }
 

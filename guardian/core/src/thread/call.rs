@@ -5,7 +5,7 @@ use core::ops::{Range, RangeInclusive};
 
 use super::{Action, Child, Ticket};
 use crate::arch::linux::{Errno, Signal};
-use crate::process::{DescriptorCopy, File, Object, Socket, Source, Value};
+use crate::process::{DescriptorCopy, File, IpcId, LockWord, Socket, Source, Value};
 
 /// Outside a call, this is the default.
 #[derive(Default)]
@@ -98,10 +98,10 @@ pub enum Pending {
     /// `F_GETLK`'s `l_pid`, which the kernel was not shown, and leaves alone if there is no lock.
     LockOwner(u32),
     /// A priority-inheriting lock, which must be free if the call succeeds.
-    Lock(u64),
+    Lock(LockWord),
     /// One that was freed for the call.
     Unlock {
-        word: u64,
+        lock: LockWord,
         was_free: bool,
     },
 
@@ -111,7 +111,7 @@ pub enum Pending {
     GetSemaphores(u64),
     /// The call describes this segment, or else the one that its result names.
     SegmentStatus(Option<u32>),
-    Remove(Object),
+    Remove(IpcId),
 
     /// The result is one of these signals.
     Await(u64),

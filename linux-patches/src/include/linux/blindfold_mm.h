@@ -8,6 +8,9 @@
 #include <linux/uio.h>
 #include <linux/version.h>
 
+#define PR_BLINDFOLD_RELEASE	0x42464c46
+#define MAP_BLINDFOLD_OBJECT	0x400000
+
 struct epoll_event;
 
 /* epoll.c. A registration has the family of the process that made it: 0 for an ordinary one. */
@@ -16,6 +19,21 @@ void blindfold_forget_event(u64 family, u64 token);
 int blindfold_put_event(u64 family, __poll_t events, u64 token, struct epoll_event __user *to);
 
 #define blindfold_family()	(blindfold_current() ? blindfold_current_family() : 0)
+
+/* objects.c */
+extern const struct file_operations blindfold_object_operations;
+extern const struct vm_operations_struct *const blindfold_shmem_operations;
+long blindfold_mmap_object(unsigned long address, unsigned long length, unsigned long prot,
+			   unsigned long flags, u64 name, unsigned long offset);
+long blindfold_release_object(u64 name);
+long blindfold_punch(struct vm_area_struct *vma, unsigned long start, unsigned long end);
+bool blindfold_find_object(unsigned long address, u64 *id, unsigned long *page);
+
+static inline bool blindfold_is_object(const struct vm_area_struct *vma)
+{
+	return blindfold_locked() && vma->vm_file &&
+	       vma->vm_file->f_op == &blindfold_object_operations;
+}
 
 /* process.c */
 #define PR_BLINDFOLD_EXEC	0x42464c45

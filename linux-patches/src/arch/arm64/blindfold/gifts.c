@@ -3,6 +3,7 @@
 #include "internal.h"
 
 #define FRAMES_AT_ONCE		8
+#define SPARE_FRAMES		32
 /* The smallest block in which the Guardian finds room for a step of its work */
 #define MIN_HEAP_ORDER		3
 #define MAX_HEAP_ORDER		ilog2(G_MAX_GIFT)
@@ -76,4 +77,11 @@ void blindfold_take_back_spares(u64 keep)
 	while (guardian(G_COUNT, G_SPARE_FRAMES, 0, 0, 0, 0).value > keep &&
 	       blindfold_take_back_frame())
 		;
+}
+
+/* Follows the end of something that the Guardian had memory for. */
+void blindfold_take_back_surplus(void)
+{
+	blindfold_take_back_heap();
+	blindfold_take_back_spares(SPARE_FRAMES);
 }

@@ -4,7 +4,7 @@
 
 #define pr_fmt(fmt) "blindfold: " fmt
 
-#include <linux/blindfold.h>
+#include <linux/blindfold_mm.h>
 #include <linux/jump_label.h>
 #include <linux/mm.h>
 #include <linux/mutex.h>
@@ -18,6 +18,8 @@
 static_assert(G_ADDRESS_BITS == VA_BITS);
 static_assert(ESR_ELx_EC_BLINDFOLD == G_EC_GUARDIAN);
 static_assert(G_MAP_IMAGE == MAP_BLINDFOLD_IMAGE);
+static_assert(G_MAP_OBJECT == MAP_BLINDFOLD_OBJECT);
+static_assert(G_PR_RELEASE == PR_BLINDFOLD_RELEASE);
 static_assert(G_PR_START == PR_BLINDFOLD_START);
 static_assert(G_STACK_RESERVE + _STK_LIM == BLINDFOLD_STACK_GAP);
 
@@ -33,6 +35,8 @@ struct blindfold_space {
 	unsigned long base_offset;
 	/* Names all that descend from one start, which share their epoll registrations */
 	u64 family;
+	/* The family's named objects */
+	struct blindfold_objects *objects;
 	/* The order of the last block of heap that the Guardian got for it, or 0 */
 	unsigned int heap_order;
 	/* After a fork, the thread that copy_thread() is about to make */
@@ -89,6 +93,7 @@ int blindfold_donate_frames(u64 wanted);
 void blindfold_take_back_heap(void);
 bool blindfold_take_back_frame(void);
 void blindfold_take_back_spares(u64 keep);
+void blindfold_take_back_surplus(void);
 
 /* blur.c */
 extern atomic_long_t blindfold_retries;
@@ -101,6 +106,11 @@ unsigned long blindfold_image_pages(void);
 
 /* loaded.c */
 long blindfold_loaded(unsigned long address);
+
+/* objects.c */
+struct blindfold_objects *blindfold_new_objects(void);
+struct blindfold_objects *blindfold_get_objects(struct blindfold_objects *objects);
+void blindfold_put_objects(struct blindfold_objects *objects);
 
 /* preview.c */
 void blindfold_ask_for_previews(struct task_struct *task);

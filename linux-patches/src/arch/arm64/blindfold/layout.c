@@ -14,7 +14,7 @@ bool blindfold_is_private(struct vm_area_struct *vma, unsigned long address)
 	struct blindfold_space *space = vma->vm_mm->context.blindfold;
 
 	if (vma->vm_flags & VM_MAYSHARE)
-		return false;
+		return blindfold_is_object(vma);
 	return !space || address < space->stack || address >= space->stack_end;
 }
 

@@ -17,23 +17,28 @@ static_assert(G_PR_EXEC == PR_BLINDFOLD_EXEC);
 
 /* Above the largest header that the format allows */
 #define MAX_HEADER	(SZ_32M + SZ_64K)
-#define SPARE_FRAMES	32
 /* The time page and the time namespace's page lie before the vDSO. */
 #define VVAR_SIZE	(2 * PAGE_SIZE)
 
+/* Without @objects to share, it gets a table of its own. */
 static struct blindfold_space *new_space(struct mm_struct *mm, unsigned long stack,
-					 unsigned long stack_end)
+					 unsigned long stack_end, struct blindfold_objects *objects)
 {
 	struct blindfold_space *space = kzalloc(sizeof(*space), GFP_KERNEL_ACCOUNT);
 
-	if (space) {
-		mutex_init(&space->turn);
-		space->mm = mm;
-		space->stack = stack;
-		space->stack_end = stack_end;
-		mm->context.blindfold = space;
-		blindfold_track_ledger(space);
+	if (!space)
+		return NULL;
+	space->objects = objects ? blindfold_get_objects(objects) : blindfold_new_objects();
+	if (!space->objects) {
+		kfree(space);
+		return NULL;
 	}
+	mutex_init(&space->turn);
+	space->mm = mm;
+	space->stack = stack;
+	space->stack_end = stack_end;
+	mm->context.blindfold = space;
+	blindfold_track_ledger(space);
 	return space;
 }
 
@@ -54,7 +59,8 @@ static void *read_header(loff_t offset, size_t length)
  * The Guardian hides the frames that it finds in private memory. Anyone can write a stub, so make
  * sure that it finds none that the page cache or another process is using.
  */
-static int prepare_memory(struct mm_struct *mm, struct g_create *create)
+static int prepare_memory(struct mm_struct *mm, struct g_create *create,
+			  struct blindfold_objects *objects)
 {
 	struct vm_area_struct *vma, *stack;
 	int error = -EINVAL;
@@ -68,7 +74,7 @@ static int prepare_memory(struct mm_struct *mm, struct g_create *create)
 		    (vma->vm_file && !path_equal(&vma->vm_file->f_path, &mm->exe_file->f_path)))
 			goto out;
 	error = -ENOMEM;
-	if (!new_space(mm, create->stack & PAGE_MASK, stack->vm_end))
+	if (!new_space(mm, create->stack & PAGE_MASK, stack->vm_end, objects))
 		goto out;
 
 	for (vma = find_vma(mm, 0); vma; vma = find_vma(mm, vma->vm_end)) {
@@ -107,7 +113,7 @@ static int start(struct g_create *create, struct blindfold_space *member)
 		if (current->sighand->action[i].sa.sa_handler == SIG_IGN)
 			create->ignored |= BIT(i);
 
-	error = prepare_memory(mm, create);
+	error = prepare_memory(mm, create, member ? member->objects : NULL);
 	if (error)
 		return error;
 	space = mm->context.blindfold;
@@ -207,7 +213,8 @@ static int fork_thread(struct blindfold_space *space, u64 *handle)
 int blindfold_dup_mmap(struct mm_struct *parent, struct mm_struct *child)
 {
 	struct blindfold_space *from = parent->context.blindfold;
-	struct blindfold_space *space = new_space(child, from->stack, from->stack_end);
+	struct blindfold_space *space = new_space(child, from->stack, from->stack_end,
+						  from->objects);
 
 	if (!space)
 		return -ENOMEM;
@@ -277,7 +284,7 @@ void blindfold_exit_mmap(struct mm_struct *mm)
 	blindfold_untrack_ledger(space);
 	if (space->image)
 		fput(space->image);
+	blindfold_put_objects(space->objects);
 	kfree(space);
-	blindfold_take_back_heap();
-	blindfold_take_back_spares(SPARE_FRAMES);
+	blindfold_take_back_surplus();
 }

@@ -19,7 +19,7 @@ const MAX_REMOVED: usize = 16;
 const COPY_COST: u64 = 400;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Object {
+pub enum IpcId {
     Segment(u32),
     Semaphores(u32),
 }
@@ -34,14 +34,14 @@ struct Sizes {
 }
 
 #[derive(Default)]
-pub struct Objects {
-    known: BTreeMap<Object, Sizes>,
-    removed: VecDeque<Object>,
+pub struct Ipc {
+    known: BTreeMap<IpcId, Sizes>,
+    removed: VecDeque<IpcId>,
 }
 
-impl Objects {
+impl Ipc {
     /// The sizes of an object, for whose addition there is room.
-    fn sizes(&mut self, object: Object) -> &mut Sizes {
+    fn sizes(&mut self, object: IpcId) -> &mut Sizes {
         if self.known.len() == MAX_KNOWN && !self.known.contains_key(&object) {
             self.known.pop_first();
         }
@@ -50,25 +50,25 @@ impl Objects {
 
     /// How long an attachment of a segment must be.
     pub fn expected_size(&self, segment: u32) -> u64 {
-        self.known.get(&Object::Segment(segment)).map_or(0, |sizes| sizes.expected)
+        self.known.get(&IpcId::Segment(segment)).map_or(0, |sizes| sizes.expected)
     }
 
     /// How many semaphores of a set the process has room for.
     pub fn semaphores(&self, set: u32) -> u64 {
-        self.known.get(&Object::Semaphores(set)).and_then(|sizes| sizes.least).unwrap_or(0)
+        self.known.get(&IpcId::Semaphores(set)).and_then(|sizes| sizes.least).unwrap_or(0)
     }
 
     /// The process has asked for a segment of at least this size.
     pub fn expect_size(&mut self, segment: u32, size: u64) {
-        self.removed.retain(|&removed| removed != Object::Segment(segment));
-        let sizes = self.sizes(Object::Segment(segment));
+        self.removed.retain(|&removed| removed != IpcId::Segment(segment));
+        let sizes = self.sizes(IpcId::Segment(segment));
         sizes.expected = sizes.expected.max(size);
     }
 
     /// The kernel says that a segment has this size. The process will use that much of it, and
     /// beyond a shorter attachment may lie private memory.
     pub fn hear_size(&mut self, segment: u32, size: u64) -> Result {
-        let sizes = self.sizes(Object::Segment(segment));
+        let sizes = self.sizes(IpcId::Segment(segment));
         Guard::SegmentSize
             .require(sizes.least.is_none_or(|least| size <= least), Status::BadResult)?;
         if Guard::SegmentSize.is_on() {
@@ -78,13 +78,13 @@ impl Objects {
     }
 
     /// The process has attached this many bytes of a segment, or asked for this many semaphores.
-    pub fn limit(&mut self, object: Object, size: u64) {
+    pub fn limit(&mut self, object: IpcId, size: u64) {
         let sizes = self.sizes(object);
         sizes.least = Some(sizes.least.map_or(size, |least| least.min(size)));
     }
 
-    pub fn remove(&mut self, object: Object) {
-        if matches!(object, Object::Semaphores(_)) {
+    pub fn remove(&mut self, object: IpcId) {
+        if matches!(object, IpcId::Semaphores(_)) {
             self.known.remove(&object);
         } else if self.known.contains_key(&object) && !self.removed.contains(&object) {
             self.removed.push_back(object);
