@@ -62,7 +62,8 @@ def _adapt(program: str, workload: Workload, tree: Path) -> None:
     image = tree / "opt/bench" / workload.folder / program
     if not image.exists():
         image.parent.mkdir(exist_ok=True)
-        options = [f"--library=/{module}" for module in MODULES.get(program, [])]
+        options = ["--quiet", "--any-script"]
+        options += [f"--library=/{module}" for module in MODULES.get(program, [])]
         options += [f"--pass-env={name}" for name in PASSED_VARIABLES]
         options += [f"--blur={BLUR_PAGES}"] if workload.blurred else []
         plain = tree / "opt/bench/plain" / program

@@ -20,7 +20,7 @@ $(VAULT)/plain-%: examples/vault/vault.c sdk/include/blindfold.h | sodium-root
 		-Isdk/include -idirafter $(SODIUM)/include $< $(SODIUM)/lib/aarch64-linux-gnu/libsodium.a -o $@
 
 $(VAULT)/vault-%: $(VAULT)/plain-% $(ADAPTER) $(KEYS)
-	@scripts/adapt $< -o $@ --attest --image-version $*
+	@scripts/adapt $< -o $@ --quiet --attest --image-version $*
 
 .SECONDARY: $(VAULT)/plain-1 $(VAULT)/plain-2
 

@@ -82,7 +82,7 @@ $(BENCH)/venv/installed: bench/requirements.txt
 $(BENCH)/lint-venv/installed: bench/requirements-lint.txt
 	$(bench-venv)
 
-TYPED_PYTHON := bench examples rpi4 tests/blur tests/layers
+TYPED_PYTHON := bench examples qemu/control rpi4 tests/blur tests/layers
 RUFF_OPTIONS := --quiet --no-cache --config bench/pyproject.toml
 
 lint-python: $(BENCH)/lint-venv/installed

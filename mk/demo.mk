@@ -31,7 +31,7 @@ $(GUEST_EXTRA)/%/$(DEMO)/keeper: $(BUILD)/demo/keeper
 	@$(call install-whole,$<)
 
 $(GUEST_EXTRA)/blindfold/$(DEMO)/keeper-adapted: $(BUILD)/demo/keeper $(ADAPTER) $(KEYS) | guest-root
-	@scripts/adapt $< -o $<.$$$$ --sysroot $(BUILD)/guest/root >/dev/null && mkdir -p $(@D) && mv $<.$$$$ $@
+	@scripts/adapt $< -o $<.$$$$ --sysroot $(BUILD)/guest/root --quiet && mkdir -p $(@D) && mv $<.$$$$ $@
 
 $(GUEST_EXTRA)/%/$(DEMO)/spy.ko: $(wildcard qemu/demo/spy/*) $(LINUX_BUILD)/linux/%/Image
 	@echo "==> Building the demonstration's module, $*" >&2

@@ -11,5 +11,5 @@ GUEST_EXTRA := $(LINUX_BUILD)/guest/extra
 guest-root: host-packages
 	@scripts/build-root root $(GUEST_PACKAGES)
 
-system-stock: guest-root firmware-stock linux-$(CONTROL_KERNEL) ## Build all that GUARDIAN=0 boots
+system-stock: guest-root keys adapter firmware-stock linux-$(CONTROL_KERNEL) ## Build all that GUARDIAN=0 boots
 system-blindfold: guest-root keys adapter firmware-blindfold linux-blindfold ## Build all that qemu-run boots

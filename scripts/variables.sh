@@ -16,6 +16,9 @@ split_programs() {
 	programs=("${programs[@]/#\~\//${HOME:-}/}")
 }
 
+# has_flag OPTION: whether ADAPT_FLAGS gives it.
+has_flag() { [[ " ${adapt_flags[*]} " == *" $1"[\ =]* ]]; }
+
 # A script's --check runs before the build, and sets this: paths under build/ may not exist yet.
 before_build=false
 is_unbuilt() { $before_build && [[ $(realpath -m -- "$1") == "$BUILD"/* ]]; }
@@ -44,6 +47,8 @@ check_programs() {
 		[ -z "${seen[$name]:-}" ] || die "PROTECT names two programs called '$name'"
 		seen[$name]=1
 		! is_unbuilt "$program" || continue
+		# An entry point may be a script, or lie behind the root's own links. The adapter checks it.
+		if has_flag --root || has_flag --config; then continue; fi
 		[ -f "$program" ] || die "PROTECT: '$program' is not a file"
 		# The ELF magic number, and e_machine.
 		[[ $(od -An -N20 -w20 -tx1 -- "$program") == " 7f 45 4c 46 "*" b7 00" ]] ||

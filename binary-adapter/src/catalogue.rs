@@ -2,15 +2,15 @@
 //! Writes the catalogue that the trampolines read.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use blindfold_abi::PAGE_SIZE;
 use blindfold_trampolines::catalogue::*;
-use zerocopy::{FromZeros, Immutable, IntoBytes};
+use zerocopy::{FromZeros, IntoBytes};
 
 use crate::contents::{Contents, INTERPRETER, PROGRAM};
+use crate::records::Writer;
 use crate::sysroot::{Step, is_outside};
 use crate::{Options, cache};
 
@@ -18,27 +18,8 @@ use crate::{Options, cache};
 pub struct Description<'a> {
     pub options: &'a Options,
     pub contents: &'a Contents,
-    /// The file that follows the members. A static program's is empty, and is left out.
-    pub cache: &'a [u8],
-}
-
-struct Writer(Vec<u8>);
-
-impl Writer {
-    fn list<T: IntoBytes + Immutable>(&mut self, items: &[T]) -> List<T> {
-        let list = List::new(self.0.len() as u32, items.len() as u32);
-        self.0.extend(items.as_bytes());
-        list
-    }
-
-    fn text(&mut self, text: impl AsRef<OsStr>) -> Text {
-        self.list(text.as_ref().as_bytes())
-    }
-
-    fn texts(&mut self, texts: impl IntoIterator<Item: AsRef<OsStr>>) -> List<Text> {
-        let texts: Vec<_> = texts.into_iter().map(|text| self.text(text)).collect();
-        self.list(&texts)
-    }
+    /// The length and path of each file: the members, and then any cache.
+    pub files: &'a [(u64, PathBuf)],
 }
 
 impl Description<'_> {
@@ -47,7 +28,7 @@ impl Description<'_> {
         let Options { program, policy, .. } = self.options;
         let name = program.file_name().unwrap_or(program.as_os_str());
         let arguments = policy.arguments.iter().flatten().map(AsRef::as_ref);
-        let mut writer = Writer(vec![0; size_of::<Header>()]);
+        let mut writer = Writer::new(size_of::<Header>());
         // What every start reads comes first, so that it shares a page.
         let header = Header {
             program: self.executable(&mut writer, PROGRAM),
@@ -62,15 +43,7 @@ impl Description<'_> {
             nodes: self.nodes(&mut writer),
             names: self.names(&mut writer),
         };
-        writer.0[..size_of::<Header>()].copy_from_slice(header.as_bytes());
-        writer.0
-    }
-
-    /// The path and length of each file.
-    pub fn sizes(&self) -> impl Iterator<Item = (&Path, u64)> {
-        let members = self.contents.members.iter().map(|it| (it.path.as_path(), it.metadata.len()));
-        let cache = (Path::new(cache::PATH), self.cache.len() as u64);
-        members.chain((!self.cache.is_empty()).then_some(cache))
+        writer.finish(header.as_bytes())
     }
 
     fn flags(&self) -> u32 {
@@ -100,7 +73,7 @@ impl Description<'_> {
 
     fn files(&self, writer: &mut Writer, mut offset: u64) -> List<File> {
         let mut files = Vec::new();
-        for (path, length) in self.sizes() {
+        for &(length, ref path) in self.files {
             files.push(File {
                 path: writer.text(path),
                 offset: offset.into(),
@@ -125,7 +98,8 @@ impl Description<'_> {
             Step::Folder => (key(path), Kind::Folder),
             Step::Link(target) => (key(path), Kind::Link(target)),
         });
-        let files = self.sizes().enumerate().map(|(index, file)| (key(file.0), Kind::File(index)));
+        let files =
+            self.files.iter().enumerate().map(|(index, it)| (key(&it.1), Kind::File(index)));
         let kinds: BTreeMap<_, _> =
             steps.chain(above_cache.map(|path| (key(path), Kind::Folder))).chain(files).collect();
 

@@ -1,34 +1,74 @@
 // SPDX-License-Identifier: BSD-3-Clause
-//! The public ELF file around an image, and the built trampolines.
+//! The public ELF file around an image, and the built code that an image starts with.
 
-use blindfold_abi::image::Manifest;
+use blindfold_abi::image::{Digest, Manifest};
 use blindfold_abi::{PAGE_SIZE, Page};
 use blindfold_trampolines::layout::{Layout, StubArguments};
+use blindfold_trampolines::{application, catalogue};
 use object::elf::*;
 use object::{LittleEndian as LE, U16, U32, U64, pod};
 use zerocopy::{FromBytes, IntoBytes};
 
 use crate::PAGE;
+use crate::payload::Kind;
 
 /// Where the header lies: after the page of the ELF headers and the stub.
 pub const HEADER_OFFSET: u64 = PAGE_SIZE;
 
-/// The build of `trampolines/`, which `make trampolines` renews.
-pub const TRAMPOLINES: &[u8] = include_bytes!("../trampolines.bin");
+impl Kind {
+    /// The build of `trampolines/` or of `runtime/`, which `make trampolines` renews.
+    pub fn startup_code(self) -> &'static [u8] {
+        match self {
+            Self::Program => include_bytes!("../trampolines.bin"),
+            Self::Application => include_bytes!("../runtime.bin"),
+        }
+    }
 
-pub fn layout() -> Layout {
-    Layout::read_from_suffix(TRAMPOLINES).expect("the build ends with its layout").1
+    pub fn layout(self) -> Layout {
+        Layout::read_from_suffix(self.startup_code()).expect("the build ends with its layout").1
+    }
+
+    /// The version in its cover.
+    pub fn catalogue_version(self) -> u32 {
+        match self {
+            Self::Program => catalogue::VERSION,
+            Self::Application => application::VERSION,
+        }
+    }
+
+    /// The most bytes in its catalogue, which is held in memory.
+    pub fn max_catalogue(self) -> u64 {
+        match self {
+            Self::Program => 64 << 20,
+            Self::Application => 256 << 20,
+        }
+    }
+}
+
+/// Where a page lies in the adapted file.
+pub fn page_offset(manifest: &Manifest, index: u64) -> u64 {
+    manifest.pages_offset.get() + index * PAGE_SIZE
+}
+
+/// Where its digest does: in the header's list, or else in the digest pages.
+pub fn digest_offset(manifest: &Manifest, index: u64) -> u64 {
+    let (start, position) = match index.checked_sub(manifest.first_listed_page()) {
+        Some(position) => (HEADER_OFFSET + manifest.signed_length() as u64, position),
+        None => (page_offset(manifest, manifest.first_digest_page()), index),
+    };
+    start + position * size_of::<Digest>() as u64
 }
 
 /// The first page of the adapted file.
 ///
 /// Addresses equal file offsets. The header is not mapped, so a gap keeps the stub's mapping apart
 /// from that of the start-up pages.
-pub fn first_page(manifest: &Manifest) -> Page {
+pub fn first_page(kind: Kind, manifest: &Manifest) -> Page {
     const SEGMENTS: usize = 4;
     let headers_offset = size_of::<FileHeader64<LE>>();
     let entry = headers_offset + SEGMENTS * size_of::<ProgramHeader64<LE>>();
-    let stub = &TRAMPOLINES[layout().stub.get() as usize..layout().stub_end.get() as usize];
+    let Layout { stub, stub_end, .. } = kind.layout();
+    let stub = &kind.startup_code()[stub.get() as usize..stub_end.get() as usize];
     let image = manifest.pages_offset.get();
     let startup = u64::from(manifest.startup_pages.get()) * PAGE_SIZE;
     let scratch = u64::from(manifest.scratch_pages.get()) * PAGE_SIZE;

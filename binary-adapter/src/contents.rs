@@ -227,7 +227,7 @@ impl Finder<'_> {
         let program = &self.contents.members[PROGRAM].host;
         if path.file_name() != Some(OsStr::new(GLIBC_INTERPRETER)) {
             let fault = format_args!("uses the interpreter {}, not glibc's", path.display());
-            return Err(Error::file(program, fault, "link it statically, or against glibc"));
+            return Err(Error::file(program, fault, "put both in a folder, and give --root"));
         } else if !self.is_library(path) {
             let (path, root) = (path.display(), self.sysroot.root().display());
             let fault = format_args!("needs {path}, which is not in the sysroot {root}");

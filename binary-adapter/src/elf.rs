@@ -117,7 +117,10 @@ impl<'a> Input<'a> {
     fn header(&self) -> Result<Header> {
         let refuse = |fault: &str, remedy| Err(Error::file(self.path, fault, remedy));
         if self.has(0, b"#!") {
-            return refuse("is a script", "adapt its interpreter, and name the script with --arg");
+            return refuse(
+                "is a script",
+                "put it and its interpreter in a folder, and give --root",
+            );
         } else if self.has(0, b"!<arch>\ndebian") {
             return refuse("is a Debian package", "unpack it with dpkg-deb -x, and name a program");
         } else if self.metadata.len() == 0 {

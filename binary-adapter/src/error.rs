@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! Errors that say, in one line, what is wrong and what to do.
 
+use std::ffi::OsStr;
 use std::fmt::{self, Display, Write};
 use std::io::{self, ErrorKind};
 use std::path::Path;
@@ -39,6 +40,12 @@ impl Error {
     /// The same error, as the fault of a line in the file at `path`.
     pub fn in_line(self, path: &Path, number: usize) -> Self {
         Self::new(format_args!("{}, line {number}: {}", path.display(), self.cause), self.remedy)
+    }
+
+    /// The same error, as the fault of an option's value.
+    pub(crate) fn of_option(self, option: &str, value: impl AsRef<OsStr>) -> Self {
+        let value = value.as_ref().display();
+        Self::new(format_args!("{option} {value}: {}", self.cause), self.remedy)
     }
 
     fn io(verb: &str, path: &Path, error: &io::Error) -> Self {

@@ -4,33 +4,33 @@
 use std::fmt::Display;
 use std::fs::File;
 use std::io::ErrorKind;
-use std::mem::offset_of;
+use std::mem::{offset_of, replace};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use blindfold_abi::PAGE_SIZE;
-use blindfold_abi::image::{Digest, MAX_DEVICES, Manifest, WrappedKey};
+use blindfold_abi::image::{DIGESTS_PER_PAGE, Digest, MAX_DEVICES, Manifest, WrappedKey};
 use blindfold_abi::policy::Policy;
 use blindfold_abi::status::Status;
 use blindfold_crypto::{DeviceKey, Hasher, digest, page_digest};
-use blindfold_trampolines::catalogue::{self, Catalogue, Cover, Header};
+use blindfold_trampolines::application;
+use blindfold_trampolines::catalogue::{self, Catalogue, Cover};
 use serde_json::{Value, json};
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
-use crate::container::{self, HEADER_OFFSET};
+use crate::container::{self, HEADER_OFFSET, digest_offset, page_offset};
+use crate::describe::{self, Files};
 use crate::elf::Input;
 use crate::keys::PublicKey;
-use crate::{BATCH_PAGES, Cipher, Error, PAGE, Progress, Result, confinement};
+use crate::payload::Kind;
+use crate::{Cipher, Error, PAGE, Progress, Result};
 
-/// The most bytes in a catalogue, or in the start-up pages. Both are held in memory.
-pub const MAX_CATALOGUE: u64 = 64 << 20;
+/// The most bytes in the start-up pages, which are held in memory.
+const MAX_STARTUP: u64 = 64 << 20;
 
 /// The version of the catalogue that lay in clear text in the start-up pages.
 const CLEAR_CATALOGUE: u32 = 1;
-
-/// The version of what [`Image::describe`] returns.
-const DESCRIPTION_VERSION: u32 = 2;
 
 /// Bytes as lower-case hexadecimal, the form in which keys and digests are shown.
 pub fn hex(bytes: &[u8]) -> String {
@@ -44,6 +44,8 @@ pub struct Image {
     manifest: Manifest,
     policy: Policy,
     devices: Vec<PublicKey>,
+    /// The digest of each page's worth of the header's list, as it was when it matched the root.
+    list: Vec<Digest>,
     cover: Cover,
     /// Empty while the catalogue is encrypted.
     catalogue: Vec<u8>,
@@ -64,14 +66,17 @@ impl Image {
             manifest: Manifest::new_zeroed(),
             policy: Policy::new_zeroed(),
             devices: Vec::new(),
+            list: Vec::new(),
             cover: Cover::new_zeroed(),
             catalogue: Vec::new(),
             has_standard_stub: false,
         };
         image.read_header()?;
+        image.read_list()?;
         image.read_cover()?;
         // The stub runs before the Guardian has the process, so no policy binds it.
-        let has_standard_stub = image.read(0, PAGE)? == container::first_page(&image.manifest);
+        let standard = container::first_page(image.kind(), &image.manifest);
+        let has_standard_stub = image.read(0, PAGE)? == standard;
         Ok(Self { has_standard_stub, ..image })
     }
 
@@ -150,58 +155,28 @@ impl Image {
     /// Its cipher, signer, devices, policy and measurement, and what can be read of its catalogue.
     pub fn describe(&self) -> Value {
         let manifest = &self.manifest;
-        let is_confined = self.policy.has(Policy::CONFINE);
-        let calls = |allowed| is_confined.then(|| confinement::names(&self.policy.calls, allowed));
-        let mut description = json!({
-            "version": DESCRIPTION_VERSION,
-            "format": manifest.version.get(),
-            "catalogue_version": self.cover.version.get(),
-            "cipher": self.cipher().name(),
-            "measurement": hex(&self.measurement()),
-            "signer": hex(&manifest.signer),
-            "devices": self.devices.iter().map(|device| hex(device)).collect::<Vec<_>>(),
-            "pages": manifest.pages.get(),
-            "standard_stub": self.has_standard_stub,
-            "policy": {
-                "allowed_syscalls": calls(true),
-                "denied_syscalls": calls(false),
-                "learn": self.policy.has(Policy::LEARN),
-                "image_version": self.policy.image_version.get(),
-                "attest": self.policy.has(Policy::ATTEST),
-                "blur": self.policy.blur.get(),
-                "max_interrupt_rate": self.policy.max_interrupt_rate.get(),
-            },
-        });
+        let mut description = describe::common(self.kind(), self.cipher(), &self.policy);
+        description["format"] = manifest.version.get().into();
+        description["catalogue_version"] = self.cover.version.get().into();
+        description["measurement"] = hex(&self.measurement()).into();
+        description["signer"] = hex(&manifest.signer).into();
+        description["devices"] = self.devices.iter().map(|device| hex(device)).collect();
+        description["pages"] = manifest.pages.get().into();
+        description["standard_stub"] = self.has_standard_stub.into();
         if let Some(catalogue) = self.catalogue() {
-            self.describe_catalogue(catalogue, &mut description);
+            describe::add_catalogue(&mut description, self.kind(), catalogue, Files::List);
         }
+        if self.cover.version == CLEAR_CATALOGUE {
+            // Its last list named the variables to drop, and the rest passed.
+            let policy = &mut description["policy"];
+            policy["dropped_variables"] = replace(&mut policy["word_variables"], json!([]));
+        }
+        describe::add_exposure(&mut description);
         description
     }
 
-    fn describe_catalogue(&self, catalogue: Catalogue, description: &mut Value) {
-        let (header, text) = (catalogue.header, String::from_utf8_lossy);
-        let texts = |list| Value::from_iter(catalogue.texts(list).map(text));
-        let interpreter = (catalogue.file(header.interpreter.file.get()))
-            .filter(|_| !catalogue.get(header.interpreter.segments).is_empty());
-        let files = catalogue.get(header.files).iter().map(|file| {
-            let path = text(catalogue.get(file.path));
-            json!({ "path": path, "size": file.length.get(), "offset": file.offset.get() })
-        });
-        description["program"] = text(catalogue.program_path()).into();
-        description["interpreter"] = interpreter.map(|file| text(catalogue.get(file.path))).into();
-        description["files"] = files.collect();
-
-        let policy = &mut description["policy"];
-        policy["arguments"] =
-            header.has(Header::FIXED_ARGUMENTS).then(|| texts(header.arguments)).into();
-        policy["fixed_variables"] = texts(header.fixed_variables);
-        policy["passed_variables"] = texts(header.passed_variables);
-        // In clear text, the last list named the variables to drop, and the rest passed.
-        let last = texts(header.word_variables);
-        (policy["word_variables"], policy["dropped_variables"]) = match self.cover.version.get() {
-            CLEAR_CATALOGUE => (json!([]), last),
-            _ => (last, json!(["*"])),
-        };
+    fn kind(&self) -> Kind {
+        if self.cover.version == application::VERSION { Kind::Application } else { Kind::Program }
     }
 
     fn altered(&self, fault: impl Display) -> Error {
@@ -232,7 +207,7 @@ impl Image {
             Status::BadSignature => self.altered("its signature does not match"),
             _ => self.altered("its manifest is malformed"),
         })?;
-        if u64::from(self.manifest.startup_pages.get()) * PAGE_SIZE > MAX_CATALOGUE {
+        if u64::from(self.manifest.startup_pages.get()) * PAGE_SIZE > MAX_STARTUP {
             return Err(self.altered("it has too many start-up pages"));
         }
         self.policy = Policy::of(&signed).expect("it was checked with the signature");
@@ -251,7 +226,7 @@ impl Image {
             cover.filter(|it| it.magic == catalogue::MAGIC).ok_or_else(|| self.too_new())?;
         match self.cover.version.get() {
             CLEAR_CATALOGUE => self.catalogue = startup,
-            catalogue::VERSION => {}
+            catalogue::VERSION | application::VERSION => {}
             _ => return Err(self.too_new()),
         }
         Ok(())
@@ -262,38 +237,65 @@ impl Image {
         let (manifest, length) = (&self.manifest, self.cover.length.get());
         let start = self.cover.offset.get().checked_sub(manifest.pages_offset.get())?;
         let pages = start / PAGE_SIZE..start / PAGE_SIZE + length / PAGE_SIZE;
-        let is_sound = (PAGE_SIZE..=MAX_CATALOGUE).contains(&length)
+        let is_sound = (PAGE_SIZE..=self.kind().max_catalogue()).contains(&length)
             && start.is_multiple_of(PAGE_SIZE)
             && pages.start >= manifest.startup_pages.get().into()
-            && pages.end <= manifest.pages.get().into();
+            && pages.end <= manifest.first_digest_page();
         is_sound.then_some(pages)
     }
 
-    /// Checks all the digests, and the `wanted` pages, which it passes on in batches.
-    fn check_pages(&self, wanted: Range<u64>, mut take: impl FnMut(&[u8])) -> Result<()> {
-        let pages = self.manifest.pages.get() as usize;
-        let digests_start = HEADER_OFFSET + self.manifest.signed_length() as u64;
-        let (mut root, mut changed) = (Hasher::new(&self.manifest), None);
-        for first in (0..pages).step_by(BATCH_PAGES) {
-            let digests_at = digests_start + (first * size_of::<Digest>()) as u64;
-            let batch = BATCH_PAGES.min(pages - first);
-            let digests = self.read(digests_at, batch * size_of::<Digest>())?;
+    /// Checks the header's list of digests against the root.
+    fn read_list(&mut self) -> Result<()> {
+        let mut root = Hasher::new(&self.manifest);
+        let listed = self.manifest.first_listed_page()..self.manifest.pages.get().into();
+        for first in listed.step_by(DIGESTS_PER_PAGE as usize) {
+            let digests = self.read_digests(first)?;
             root.update(&digests);
+            self.list.push(page_digest(&self.manifest, &digests));
+        }
+        match root.finish() == self.manifest.root {
+            true => Ok(()),
+            false => Err(self.altered("a digest was changed")),
+        }
+    }
 
-            let [start, end] =
-                [wanted.start, wanted.end].map(|it| (it as usize).clamp(first, first + batch));
-            let pages_at = self.manifest.pages_offset.get() + start as u64 * PAGE_SIZE;
-            let bytes = self.read(pages_at, (end - start) * PAGE)?;
-            let expected = digests.chunks(size_of::<Digest>()).skip(start - first);
-            let differs = (bytes.chunks(PAGE).zip(expected))
-                .position(|(page, expected)| page_digest(&self.manifest, page) != expected);
-            changed = changed.or(differs.map(|index| start + index));
+    /// Reads a page's worth of digests, or all that are left, from that of page `first` on.
+    fn read_digests(&self, first: u64) -> Result<Vec<u8>> {
+        let count = DIGESTS_PER_PAGE.min(u64::from(self.manifest.pages.get()) - first);
+        self.read(digest_offset(&self.manifest, first), count as usize * size_of::<Digest>())
+    }
+
+    /// The digests from that of page `index` to the end of their page's worth, checked all the way
+    /// to the root.
+    fn digests_from(&self, index: u64) -> Result<Vec<Digest>> {
+        let first = index - index % DIGESTS_PER_PAGE;
+        let expected = match self.manifest.digest_page_for(index) {
+            Some(page) => self.digests_from(page)?[0],
+            None => {
+                self.list[((first - self.manifest.first_listed_page()) / DIGESTS_PER_PAGE) as usize]
+            }
+        };
+        let digests = self.read_digests(first)?;
+        if page_digest(&self.manifest, &digests) != expected {
+            return Err(self.altered("a digest was changed"));
+        }
+        Ok(digests.as_chunks().0[(index - first) as usize..].to_vec())
+    }
+
+    /// Checks the `wanted` pages, and passes them on in batches.
+    fn check_pages(&self, mut wanted: Range<u64>, mut take: impl FnMut(&[u8])) -> Result<()> {
+        while !wanted.is_empty() {
+            let digests = self.digests_from(wanted.start)?;
+            let count = digests.len().min((wanted.end - wanted.start) as usize);
+            let bytes = self.read(page_offset(&self.manifest, wanted.start), count * PAGE)?;
+            for ((page, expected), index) in bytes.chunks(PAGE).zip(digests).zip(wanted.clone()) {
+                if page_digest(&self.manifest, page) != expected {
+                    return Err(self.altered(format_args!("page {index} was changed")));
+                }
+            }
             take(&bytes);
+            wanted.start += count as u64;
         }
-        match changed {
-            _ if root.finish() != self.manifest.root => Err(self.altered("a digest was changed")),
-            Some(page) => Err(self.altered(format_args!("page {page} was changed"))),
-            None => Ok(()),
-        }
+        Ok(())
     }
 }

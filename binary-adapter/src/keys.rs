@@ -6,6 +6,7 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use blindfold_crypto::{DeviceKey, RootKey, Signer};
 use pem::{EncodeConfig, LineEnding, Pem};
 use pkcs8::der::asn1::{BitStringRef, OctetStringRef};
@@ -145,6 +146,25 @@ pub(crate) fn is_key(bytes: &[u8]) -> bool {
     let text = text::decode(bytes);
     let is_pem = [PRIVATE_LABEL, PUBLIC_LABEL].iter().any(|label| text.contains(label));
     is_pem || PrivateKeyInfo::from_der(bytes).is_ok()
+}
+
+/// Whether a file with these bytes holds the private half of one of the `wanted` keys.
+pub(crate) fn holds_secret_of(bytes: &[u8], wanted: &[PublicKey]) -> bool {
+    let is_wanted =
+        |der: &[u8]| matches!(parse(der, true), Ok(Some((_, key))) if wanted.contains(&key.public));
+    let is_marked = encoding_rs::Encoding::for_bom(bytes).is_some();
+    if !is_marked && memchr::memmem::find(bytes, PRIVATE_LABEL.as_bytes()).is_none() {
+        return is_wanted(bytes);
+    }
+    // A block that is damaged around its key, or left out with `#`, still gives the key away. As
+    // `keygen` and OpenSSL write them, these keys take one line.
+    let text = text::decode(bytes);
+    let words = text.split(|it: char| !it.is_ascii_alphanumeric() && !"+/=".contains(it));
+    words
+        .filter_map(|it| BASE64_STANDARD.decode(it).ok())
+        .any(|der| is_wanted(&Zeroizing::new(der)))
+        || armor::blocks(&text)
+            .is_ok_and(|blocks| blocks.iter().any(|it| is_wanted(it.1.contents())))
 }
 
 /// A key in DER, if it is of either kind.

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: BSD-3-Clause
-//! Turns an arm64 Linux program and its libraries into one encrypted and signed file, which runs
-//! only under the Guardian of a named device.
+//! Turns an arm64 Linux program and its libraries, or a whole root, into one encrypted and signed
+//! file, which runs only under the Guardian of a named device.
 //!
-//! [`Plan::new`] finds and checks the inputs, [`Plan::write`] makes the file, and [`Image`] reads
-//! one back.
+//! [`Plan::new`] or [`Plan::application`] finds and checks the inputs, [`Plan::write`] makes the
+//! file, and [`Image`] reads one back.
 
 #![forbid(unsafe_code)]
 
+mod application;
 mod armor;
 pub mod attestation;
 mod cache;
@@ -15,23 +16,32 @@ mod cipher;
 pub mod confinement;
 mod container;
 mod contents;
+mod describe;
 mod elf;
 mod error;
+mod exposure;
 mod groups;
 mod image;
+mod interpreters;
 pub mod keys;
 pub mod output;
+mod pages;
+mod payload;
 mod plan;
 mod policy;
+mod program;
+mod records;
 mod search;
 mod sysroot;
-mod text;
+pub mod text;
 
+pub use application::ApplicationOptions;
 pub use cipher::Cipher;
 pub use error::{Error, Printable, Result};
 pub use image::{Image, hex};
-pub use plan::{Options, Plan};
+pub use plan::Plan;
 pub use policy::Policy;
+pub use program::Options;
 
 /// Is told how many bytes are done, and how many there are in all.
 pub type Progress<'a> = &'a mut dyn FnMut(u64, u64);

@@ -69,6 +69,13 @@ impl Policy {
         Ok(())
     }
 
+    /// Fixes a variable, unless a rule names it.
+    pub(crate) fn fix_by_default(&mut self, name: &str, value: &OsStr) {
+        if self.value(name).is_none() && !self.passed.iter().any(|passed| passed == name) {
+            self.fixed.push(OsString::from_iter([name.as_ref(), "=".as_ref(), value]));
+        }
+    }
+
     /// The variables that pass if their value is a short word.
     pub(crate) fn words(&self) -> &'static [&'static str] {
         if self.clear { &[] } else { &TERMINAL }

@@ -13,7 +13,7 @@ use crate::{Error, Result};
 const OUTSIDE: &str = "/.host";
 
 /// How many links Linux follows in one path.
-const MAX_LINKS: u32 = 40;
+pub const MAX_LINKS: u32 = 40;
 
 pub struct Sysroot {
     root: PathBuf,

@@ -26,6 +26,12 @@ pub fn decode(bytes: &[u8]) -> Zeroizing<String> {
     Zeroizing::new(encoding_rs::UTF_8.decode(bytes).0.into_owned())
 }
 
+/// The same, for text in which no byte may be lost.
+pub fn decode_exactly(bytes: &[u8]) -> Option<String> {
+    let (text, _, has_errors) = encoding_rs::UTF_8.decode(bytes);
+    (!has_errors).then(|| text.into_owned())
+}
+
 /// Drops the space around text, and the byte-order mark that joining files leaves before it.
 pub fn trim(text: &str) -> &str {
     text.trim_start_matches('\u{feff}').trim()

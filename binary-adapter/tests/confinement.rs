@@ -71,7 +71,7 @@ fn a_policy_that_allows_exec_gets_a_warning() {
     for (option, warns) in
         [("", false), ("--deny-syscall execve", true), ("--deny-syscall @exec", false)]
     {
-        let output = folder.run(&format!("adapt show -o out $usual {option} 2>&1"));
+        let output = folder.run(&format!("adapt show -o out $usual {option} --quiet 2>&1"));
         assert_eq!(output.contains("@exec"), warns, "{option}: {output}");
     }
 }

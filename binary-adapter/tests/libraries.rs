@@ -105,7 +105,7 @@ fn a_folder_gives_its_libraries_and_warns_of_those_that_cannot_load() {
         "library libgone.so; library root/mods/deep/a.so; library root/mods/b.so -L. -lgone
         cp show signer.pub.pem root/mods; ln -s . root/mods/loop; ln -s absent root/mods/broken",
     );
-    let warnings = folder.run("adapt show -o out $usual --library root/mods 2>&1");
+    let warnings = folder.run("adapt show -o out $usual --library root/mods --quiet 2>&1");
     assert!(warnings.lines().count() == 1 && warnings.contains("b.so needs libgone.so"));
     let mut found = files(&folder.adapt("show --library /mods"));
     found.retain(|path| path.starts_with("/mods"));

@@ -105,3 +105,37 @@ fn no_damaged_header_makes_the_adapter_panic() {
     }
     assert!(refused > 30, "{refused}");
 }
+
+#[test]
+fn an_interpreter_needs_a_root_or_any_script() {
+    let folder = Folder::new();
+    let words = "with --root, or give --any-script";
+    for name in ["bash", "python3.11", "perl5.36-aarch64-linux-gnu", "php-fpm8.2", "node", "java"] {
+        folder.refuses(&format!("cp show {name}; adapt {name} -o out $usual --arg x"), words);
+        assert!(!folder.path("out").exists());
+    }
+    folder.refuses("ln -s bash harmless; adapt harmless -o out $usual", words);
+    folder.run("adapt bash -o out $usual --any-script");
+    for name in ["shfmt", "sha256sum", "node-exporter", "javac", "sqlite3", "node_exporter"] {
+        assert_eq!(folder.run(&format!("cp show {name}; adapt {name} -o out $usual -q 2>&1")), "");
+    }
+}
+
+#[test]
+fn busybox_is_judged_by_the_tool_that_it_will_be() {
+    let folder = Folder::new();
+    folder.run("cp show busybox; ln -s busybox sh; ln -s busybox sort");
+    for shell in ["sh", "busybox --arg sh", "busybox --arg awk"] {
+        folder.refuses(&format!("adapt {shell} -o out $usual"), "--any-script");
+    }
+    for (tool, warns) in [
+        ("busybox", true),
+        ("sort", true),
+        ("sort --no-args", false),
+        ("busybox --arg sort", false),
+        ("busybox --any-script", false),
+    ] {
+        let said = folder.run(&format!("adapt {tool} -o out $usual -q 2>&1"));
+        assert_eq!(said.contains("has a shell among its tools"), warns, "{tool}");
+    }
+}

@@ -72,6 +72,34 @@ flags_reach_the_adapter() {
 		ADAPT_FLAGS="--env 'FIXED=two words'" RUN='FIXED=no busybox sh -c "echo \$FIXED"')" "two words"
 }
 
+# Its entry point is a script, and the root has more than the guest's RAM.
+application_runs() {
+	local root="$WORK/application $GUARDIAN" flags
+	mkdir -p "$root"/{bin,data,etc}
+	cp "$GUEST_ROOT/usr/bin/busybox" "$root/bin"
+	ln -s /bin/busybox "$root/bin/sh"
+	head -c 150M /dev/zero >"$root/large"
+	echo first >"$root/data/file"
+	echo web:x:33:34::/data:/bin/sh >"$root/etc/passwd"
+	cat >"$root/bin/greet" <<-'END'
+		#!/bin/sh
+		read -r host </etc/hosts
+		read -r old <file
+		echo second >file && echo made >/run/own/file || exit
+		echo never 2>/dev/null >/bin/file && exit 1
+		echo "$0 $* $(id -u):$(id -g) $PWD $HOME $PASSED-$DROPPED $old ${host%%[!0-9.]*}"
+	END
+	chmod +x "$root/bin/greet"
+	flags="--root '$root' --user web --workdir /data --scratch /data --scratch /run/own"
+	flags+=" --public /etc/hosts --pass-env PASSED --arg fixed --pass-args"
+	qemu_run MEM=128 PROTECT="'$root/bin/greet'" ADAPT_FLAGS="$flags" \
+		RUN='export PASSED=yes DROPPED=no; greet one && greet two' >"$WORK/out"
+	printf '/bin/greet fixed %s 33:34 /data /data yes- first 127.0.0.1\n' one two | diff - "$WORK/out"
+}
+
+# The same, on the control.
+control_runs() { GUARDIAN=0 application_runs; }
+
 time_limit_holds() {
 	refute qemu_run TIMEOUT=2 RUN='sleep 1000' 2>"$WORK/err"
 	grep 'TIMEOUT=2' "$WORK/err"
@@ -94,6 +122,7 @@ bad_values_are_named() {
 
 needs test-programs servers-root
 needs_system
+needs_system 0
 check "RUN keeps quotes, dollars and newlines, and its output is exact" output_is_exact
 check "long output arrives whole, and a stray process does not hold up the end" long_output_is_whole
 check "a failing command fails make, with its status and no other cause" failure_is_reported
@@ -103,6 +132,7 @@ check "PROTECT puts programs first on PATH" protected_programs_come_first
 check "SHARE can be run from, read and written" share_works_both_ways
 check "SYSROOT supplies a program's libraries" sysroot_supplies_libraries
 check_guarded "ADAPT_FLAGS reach the adapter" flags_reach_the_adapter
+check "with GUARDIAN=0, --root runs an application from a disk of its own" control_runs
 check "TIMEOUT stops a guest that hangs" time_limit_holds
 check "a kernel crash fails the run" crash_is_a_failure
 check "a bad value is refused by name" bad_values_are_named

@@ -111,4 +111,4 @@ mkdir -p "$WORK/files/tls"
 openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost -addext subjectAltName=DNS:localhost \
 	-keyout "$WORK/files/tls/key.pem" -out "$WORK/files/tls/certificate.pem" 2>/dev/null
 compare scripts SMP=4 ROOT="$SERVERS" PROTECT="$SERVERS/usr/bin/python3" FILES="$WORK/files" \
-	ADAPT_FLAGS='--library /usr/lib/python3.11/lib-dynload --pass-env PATH'
+	ADAPT_FLAGS='--any-script --library /usr/lib/python3.11/lib-dynload --pass-env PATH'

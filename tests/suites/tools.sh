@@ -92,4 +92,4 @@ tools() {
 
 needs servers-root
 compare tools SMP=4 ROOT="$SERVERS" PROTECT="$(echo "$SERVERS"/usr/bin/{sqlite3,bash,oathtool,shfmt})" \
-	ADAPT_FLAGS='--pass-env GOGC'
+	ADAPT_FLAGS='--any-script --pass-env GOGC'

@@ -9,15 +9,24 @@
 //!
 //! The pages lie at `pages_offset`. The first `startup_pages` are the cover and the
 //! trampolines, in clear text. The rest are encrypted. A digest covers a page as it is stored.
+//!
+//! In format 3 the header lists only the last digests, at most a page of them. The others fill
+//! *digest pages*, which are the image's last pages and are in clear text. So the digest of a page
+//! lies in a later page or in the header, and none need be read before its page is.
 
 use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
+
+use crate::PAGE_SIZE;
 
 /// The first bytes of a header.
 pub const MAGIC: [u8; 8] = *b"BLINDFLD";
 
 /// The version of this format, for an image with no [`Policy`](crate::policy::Policy).
 pub const VERSION: u32 = 1;
+
+/// The version that has a policy and digest pages.
+pub const VERSION_WITH_TREE: u32 = 3;
 
 /// ChaCha20 for pages and BLAKE2b-256 for digests.
 pub const CIPHER_CHACHA20: u32 = 1;
@@ -28,8 +37,14 @@ pub const CIPHER_AES: u32 = 2;
 /// The most devices that one image can name.
 pub const MAX_DEVICES: u32 = 128;
 
-/// The most pages in one image: 4 GiB.
+/// The most pages in an image of format 1 or 2: 4 GiB.
 pub const MAX_PAGES: u32 = 1 << 20;
+
+/// The most pages in an image of format 3, with its digest pages: 64 GiB.
+pub const MAX_TREE_PAGES: u32 = 1 << 24;
+
+/// How many digests fill a page.
+pub const DIGESTS_PER_PAGE: u64 = PAGE_SIZE / size_of::<Digest>() as u64;
 
 /// The hash of a page, or of the list of those.
 pub type Digest = [u8; 32];
@@ -43,13 +58,14 @@ pub type Signature = [u8; 64];
 pub struct Manifest {
     /// [`MAGIC`]
     pub magic: [u8; 8],
-    /// [`VERSION`] or [`VERSION_WITH_POLICY`](crate::policy::VERSION_WITH_POLICY)
+    /// [`VERSION`], [`VERSION_WITH_POLICY`](crate::policy::VERSION_WITH_POLICY) or
+    /// [`VERSION_WITH_TREE`]
     pub version: U32,
     /// [`CIPHER_CHACHA20`] or [`CIPHER_AES`]
     pub cipher: U32,
     /// The signer's Ed25519 public key.
     pub signer: [u8; 32],
-    /// The Merkle root: the digest of the pages' digests.
+    /// The Merkle root: the digest of the header's list of digests.
     pub root: Digest,
     /// Where page 0 lies in the file. A multiple of the page size.
     pub pages_offset: U64,
@@ -90,6 +106,49 @@ impl Manifest {
 
     /// The length of the whole header.
     pub fn header_length(&self) -> usize {
-        self.signed_length() + self.pages.get() as usize * size_of::<Digest>()
+        self.signed_length() + self.list_length()
     }
+
+    /// The length of the header's list of digests.
+    pub fn list_length(&self) -> usize {
+        (u64::from(self.pages.get()) - self.first_listed_page()) as usize * size_of::<Digest>()
+    }
+
+    /// The most pages that its format allows.
+    pub fn max_pages(&self) -> u32 {
+        if self.version == VERSION_WITH_TREE { MAX_TREE_PAGES } else { MAX_PAGES }
+    }
+
+    /// How many of its pages are digest pages.
+    pub fn digest_pages(&self) -> u64 {
+        let all_but_one = u64::from(self.pages.get()).saturating_sub(1);
+        if self.version == VERSION_WITH_TREE { all_but_one / DIGESTS_PER_PAGE } else { 0 }
+    }
+
+    /// The number of the first digest page, and so how many other pages there are.
+    pub fn first_digest_page(&self) -> u64 {
+        u64::from(self.pages.get()) - self.digest_pages()
+    }
+
+    /// The number of the first page whose digest is in the header.
+    pub fn first_listed_page(&self) -> u64 {
+        self.digest_pages() * DIGESTS_PER_PAGE
+    }
+
+    /// The number of the page that holds the digest of page `index`, unless the header does.
+    pub fn digest_page_for(&self, index: u64) -> Option<u64> {
+        (index < self.first_listed_page())
+            .then(|| self.first_digest_page() + index / DIGESTS_PER_PAGE)
+    }
+
+    /// Whether page `index` is stored encrypted.
+    pub fn is_encrypted(&self, index: u64) -> bool {
+        (self.startup_pages.get().into()..self.first_digest_page()).contains(&index)
+    }
+}
+
+/// How many pages an image of format 3 has in all, if `others` are not digest pages.
+pub fn with_digest_pages(others: u64) -> u64 {
+    // Each digest page takes a page of digests out of the header, and adds its own.
+    others + others.saturating_sub(1) / (DIGESTS_PER_PAGE - 1)
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
-//! What an image of format 2 asks of the Guardian, beyond hiding it.
+//! What an image of format 2 or 3 asks of the Guardian, beyond hiding it.
 
-use crate::image::{Digest, Manifest};
+use crate::image::{Digest, Manifest, VERSION_WITH_TREE};
 use crate::syscall::Syscall;
 use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout, Unaligned};
@@ -65,7 +65,10 @@ impl Policy {
 impl Manifest {
     /// The length of the policy that follows.
     pub fn policy_length(&self) -> usize {
-        if self.version == VERSION_WITH_POLICY { size_of::<Policy>() } else { 0 }
+        match self.version.get() {
+            VERSION_WITH_POLICY | VERSION_WITH_TREE => size_of::<Policy>(),
+            _ => 0,
+        }
     }
 
     /// The length of the manifest and the policy: what is measured, and is HPKE's `info`.

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use blindfold_abi::policy::MAX_BLUR;
 use blindfold_adapt::Cipher;
 use blindfold_adapt::keys::Kind;
-use clap::ValueHint::{AnyPath, DirPath, FilePath};
+use clap::ValueHint::{AnyPath, DirPath, FilePath, Other};
 use clap::{Args, Parser, Subcommand, value_parser};
 
 const EXAMPLES: &str = "\
@@ -16,7 +16,16 @@ Examples:
     blindfold-adapt keygen signer signer.pem
     blindfold-adapt keygen device device-private.pem
 
-  Protect Redis, from a folder of unpacked arm64 packages:
+  Protect a whole application, from a folder that holds its root:
+    blindfold-adapt root/srv/app.py --root root -o app --key signer.pem --device device.pem
+
+  Give it a folder to write to, and let the kernel see its log:
+    blindfold-adapt ... --scratch /var/cache/app --public /var/log/app --user www-data
+
+  Take the options from ./blindfold.toml:
+    blindfold-adapt
+
+  Protect one program among the kernel's files, from a folder of unpacked arm64 packages:
     blindfold-adapt root/usr/bin/redis-server -o redis-server --sysroot root \\
         --key signer.pem --device device.pem
 
@@ -30,15 +39,17 @@ Examples:
     blindfold-adapt inspect redis-server
     blindfold-adapt verify redis-server --signer signer.pub.pem
 
-Limits: 4 GiB and 16384 files in an image, 128 devices, and 1 MiB of fixed arguments and variables.
+Limits: 64 GiB and a million names in an application image, 4 GiB and 16384 files in a program
+image, 128 devices, and 1 MiB of fixed arguments and variables.
 
 Exit status: 0 on success, 1 on failure, and 2 for a wrong command line.";
 
 /// Encrypt and sign an arm64 Linux program, so that Blindfold hides it from the kernel
 ///
-/// The output is one file that holds the program, its interpreter and its libraries. It runs only
-/// on the named devices, and loads no code but its own. File names and the fixed arguments and
-/// variables are encrypted too.
+/// With --root, the output is an application image: one file that holds a whole root, and keeps
+/// its files, helpers and pipes private. Without, it is a program image, which holds the program,
+/// its interpreter and its libraries. Either runs only on the named devices, and loads no code but
+/// its own. File names and the fixed arguments and variables are encrypted too.
 #[derive(Parser)]
 #[command(name = "blindfold-adapt", version, after_help = EXAMPLES)]
 #[command(args_conflicts_with_subcommands = true, arg_required_else_help = true)]
@@ -47,16 +58,24 @@ pub struct Cli {
     pub command: Option<Command>,
     #[command(flatten)]
     pub adapt: Option<Adapt>,
-    // Not a part of `Adapt`: clap cannot tell whether a group that holds another was given.
+    // Not parts of `Adapt`: clap cannot tell whether a group that holds another was given.
     #[command(flatten)]
     pub policy: PolicyArgs,
+    #[command(flatten)]
+    pub application: ApplicationArgs,
 }
 
 #[derive(Args)]
 pub struct Adapt {
-    /// The program: a path on this machine, or else in the sysroot
+    /// The program: a path on this machine, or else in the root or the sysroot
     #[arg(value_hint = FilePath)]
     pub program: PathBuf,
+    /// Take options from this TOML file [default: ./blindfold.toml, if there is no PROGRAM]
+    ///
+    /// Its keys are the long options' names, and `program`. Its relative paths start at its own
+    /// folder. An option given here replaces the file's, or adds to it if it repeats.
+    #[arg(long, value_name = "FILE", value_hint = FilePath)]
+    pub config: Option<PathBuf>,
     /// Where to write the adapted program; never over an input or a key
     #[arg(short, long, value_name = "FILE", value_hint = FilePath)]
     pub output: PathBuf,
@@ -74,6 +93,9 @@ pub struct Adapt {
     /// PATH is looked for in the sysroot, then on this machine, and then as a library's name.
     #[arg(long, value_name = "PATH", value_hint = AnyPath)]
     pub library: Vec<PathBuf>,
+    /// Make a program image of an interpreter or a shell, though the kernel can choose its script
+    #[arg(long)]
+    pub any_script: bool,
     /// How to encrypt and hash the pages; every device runs both
     #[arg(long, value_enum, default_value_t)]
     pub cipher: Cipher,
@@ -97,9 +119,45 @@ pub struct Adapt {
     /// Print the files that went into the image
     #[arg(long)]
     pub list: bool,
+    /// Do not say what is private and what the kernel can still see
+    #[arg(short, long, overrides_with = "quiet")]
+    pub quiet: bool,
+    /// Check the inputs and print the plan as JSON, but write no image
+    #[arg(long, conflicts_with = "list")]
+    pub dry_run: bool,
 }
 
-/// What the Guardian is to enforce. Any of these options makes an image of format 2.
+/// What makes an application image. Paths other than the root's own are absolute ones within it.
+#[derive(Args)]
+#[command(about = None, long_about = None, next_help_heading = "Application images")]
+pub struct ApplicationArgs {
+    /// Put all of this folder in the image, as the application's read-only root
+    #[arg(long, value_name = "DIR", value_hint = DirPath)]
+    #[arg(conflicts_with_all = ["sysroot", "library", "any_script"])]
+    pub root: Option<PathBuf>,
+    /// Make a folder writable and private, until the application ends; repeat for more
+    ///
+    /// /tmp, /var/tmp, /run and /dev/shm always are.
+    #[arg(long, value_name = "PATH", value_hint = Other, requires = "root")]
+    pub scratch: Vec<PathBuf>,
+    /// Use the kernel's file or folder at this path, which it can read and change; repeat for more
+    #[arg(long, value_name = "PATH", value_hint = Other, requires = "root")]
+    pub public: Vec<PathBuf>,
+    /// Run as this user, from the root's /etc/passwd and /etc/group [default: root]
+    #[arg(long, value_name = "NAME|UID[:GROUP]", requires = "root")]
+    pub user: Option<String>,
+    /// Start in this folder [default: /]
+    #[arg(long, value_name = "PATH", value_hint = Other, requires = "root")]
+    pub workdir: Option<PathBuf>,
+    /// Let the kernel add arguments after the fixed ones
+    #[arg(long, requires = "root", conflicts_with = "no_args")]
+    pub pass_args: bool,
+    /// Name each absent or read-only path on standard error, which the kernel reads
+    #[arg(long, requires = "root")]
+    pub show_failures: bool,
+}
+
+/// What the Guardian is to enforce. Any of these options takes a program image to format 2.
 #[derive(Args)]
 #[command(about = None, long_about = None)]
 pub struct PolicyArgs {
@@ -147,7 +205,7 @@ pub enum Command {
         #[arg(long, value_name = "FILE", value_hint = FilePath)]
         public: Option<PathBuf>,
     },
-    /// Show an adapted program's cipher, signer, devices, policy and measurement
+    /// Show an adapted program's cipher, signer, devices, policy, measurement and exposure
     #[command(after_help = "Example:\n  blindfold-adapt inspect --json redis-server")]
     Inspect {
         /// The adapted program

@@ -3,25 +3,25 @@
 
 #![forbid(unsafe_code)]
 
+mod adapt;
 mod cli;
+mod config;
 mod confine;
 mod manual;
 mod report;
 mod verify_report;
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use blindfold_abi::policy::Policy as GuardianPolicy;
 use blindfold_adapt::keys::{self, Kind};
-use blindfold_adapt::{Error, Image, Options, Plan, Policy, Printable, Progress, Result, hex};
-use clap::{CommandFactory, Parser};
+use blindfold_adapt::{Error, Image, Progress, Result, hex};
+use clap::CommandFactory;
 use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::SIGXFSZ;
-use zerocopy::FromZeros;
 
-use crate::cli::{Adapt, Cli, Command, PolicyArgs};
+use crate::cli::{Cli, Command};
 
 /// The size from which work takes long enough to show a progress bar.
 const LARGE: u64 = 16 << 20;
@@ -29,11 +29,13 @@ const LARGE: u64 = 16 << 20;
 fn main() -> ExitCode {
     // A write past the limit on file size must fail, so that it is reported, and not kill us.
     signal_hook::flag::register(SIGXFSZ, Default::default()).expect("this signal can be caught");
-    let result = match Cli::parse() {
+    let result = config::parse().and_then(|cli| match cli {
         Cli { command: Some(command), .. } => run(command),
-        Cli { adapt: Some(arguments), policy, .. } => adapt(arguments, &policy),
+        Cli { adapt: Some(options), policy, application, .. } => {
+            adapt::run(&options, application, &policy)
+        }
         _ => Err(Error::new("there is nothing to do", "see --help")),
-    };
+    });
     result.map_or_else(
         |error| {
             eprintln!("blindfold-adapt: {error}");
@@ -63,43 +65,6 @@ fn run(command: Command) -> Result<()> {
         }
         Command::Manual => print(|output| manual::write(Cli::command(), output)),
     }
-}
-
-/// What the options ask of the Guardian.
-fn guardian_policy(options: &PolicyArgs) -> Result<GuardianPolicy> {
-    let mut policy = GuardianPolicy::new_zeroed();
-    confine::apply(options, &mut policy)?;
-    policy.image_version.set(options.image_version.unwrap_or(0));
-    if options.attest {
-        policy.flags |= GuardianPolicy::ATTEST;
-    }
-    policy.blur.set(options.blur.unwrap_or(0));
-    policy.max_interrupt_rate.set(options.max_interrupt_rate.unwrap_or(0));
-    Ok(policy)
-}
-
-fn adapt(arguments: Adapt, options: &PolicyArgs) -> Result<()> {
-    let guardian_policy = guardian_policy(options)?;
-    let Adapt { program, output, key, device, sysroot, library, cipher, .. } = arguments;
-    let policy = Policy {
-        arguments: (arguments.no_args || !arguments.arg.is_empty()).then_some(arguments.arg),
-        fixed: arguments.env,
-        passed: arguments.pass_env,
-        clear: arguments.clear_env,
-    };
-    let signer = keys::read_signer(&key)?;
-    let devices = device.iter().map(|path| keys::read_public(path, Kind::Device));
-    let devices = devices.collect::<Result<Vec<_>>>()?.concat();
-    let plan = Plan::new(Options { program, sysroot, libraries: library, policy })?;
-    let plan = plan.with_cipher(cipher).with_guardian_policy(guardian_policy);
-    with_progress(|progress| plan.write(&output, &signer, &devices, progress))?;
-    plan.warnings().iter().chain(&confine::warning(&guardian_policy)).for_each(warn);
-    let files = if arguments.list { plan.files() } else { Vec::new() };
-    print(|output| {
-        files.iter().try_for_each(|(path, length)| {
-            writeln!(output, "{} ({length} bytes)", Printable(&path.to_string_lossy()))
-        })
-    })
 }
 
 fn warn(warning: &Error) {
@@ -171,7 +136,7 @@ fn with_progress(work: impl FnOnce(Progress) -> Result<()>) -> Result<()> {
 
 /// Writes to standard output. A reader that has seen enough and gone is no error.
 fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let mut output = io::stdout().lock();
+    let mut output = BufWriter::new(io::stdout().lock());
     match write(&mut output).and_then(|()| output.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result.map_err(Error::writing(Path::new("standard output"))),

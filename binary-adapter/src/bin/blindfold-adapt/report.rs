@@ -2,9 +2,13 @@
 //! What `inspect` shows a person.
 
 use std::io::{Result, Write};
+use std::iter::once;
 
 use blindfold_adapt::Printable;
 use serde_json::Value;
+
+/// A title, its lines, and what to show if there are none.
+type Row = (&'static str, Vec<String>, &'static str);
 
 /// Writes an image's description as a table.
 pub fn write(description: &Value, output: &mut dyn Write) -> Result<()> {
@@ -18,6 +22,7 @@ pub fn write(description: &Value, output: &mut dyn Write) -> Result<()> {
     let number = |it: &Value| it.as_u64().filter(|&it| it != 0).map(|it| it.to_string());
     let flag = |it: &Value| Vec::from_iter((it == true).then(|| "yes".to_owned()));
     let public = [
+        ("Kind", list(&description["kind"]), ""),
         ("Format", vec![description["format"].to_string()], ""),
         ("Cipher", list(&description["cipher"]), ""),
         ("Standard stub", flag(&description["standard_stub"]), "no: the policy does not bind it"),
@@ -31,20 +36,47 @@ pub fn write(description: &Value, output: &mut dyn Write) -> Result<()> {
         ("Blurred pages", Vec::from_iter(number(&policy["blur"])), "none"),
         ("Interrupt rate", Vec::from_iter(number(&policy["max_interrupt_rate"])), "any"),
     ];
-    let catalogue = match description.get("files") {
-        None => vec![("Catalogue", Vec::new(), "encrypted: --device PRIVATE-KEY shows it")],
-        Some(files) => vec![
-            ("Program", list(&description["program"]), ""),
-            ("Interpreter", list(&description["interpreter"]), "none"),
-            ("Arguments", line(&policy["arguments"], |it| format!("'{}'", text(it))), "any"),
-            ("Fixed variables", list(&policy["fixed_variables"]), "none"),
-            ("Passed variables", line(&policy["passed_variables"], text), "none"),
-            ("Passed if a word", line(&policy["word_variables"], text), "none"),
-            ("Dropped variables", line(&policy["dropped_variables"], text), "none"),
-            ("Files", items(files).iter().map(file).collect(), ""),
+    let root = &description["application"];
+    let start = match root.is_null() {
+        true => vec![("Interpreter", list(&description["interpreter"]), "none")],
+        false => vec![
+            ("User and group", vec![format!("{}:{}", root["user"], root["group"])], ""),
+            ("Other groups", line(&root["groups"], Value::to_string), "none"),
+            ("Working folder", list(&root["workdir"]), ""),
+            ("Shows failures", flag(&root["show_failures"]), "no"),
         ],
     };
-    for (title, lines, otherwise) in public.into_iter().chain(catalogue) {
+    let catalogue = match description.get("files") {
+        None => vec![("Catalogue", Vec::new(), "encrypted: --device PRIVATE-KEY shows it")],
+        Some(files) => Vec::from_iter(
+            once(("Program", list(&description["program"]), "")).chain(start).chain([
+                ("Arguments", line(&policy["arguments"], |it| format!("'{}'", text(it))), "any"),
+                ("Fixed variables", list(&policy["fixed_variables"]), "none"),
+                ("Passed variables", line(&policy["passed_variables"], text), "none"),
+                ("Passed if a word", line(&policy["word_variables"], text), "none"),
+                ("Dropped variables", line(&policy["dropped_variables"], text), "none"),
+                ("Files", items(files).iter().map(file).collect(), ""),
+            ]),
+        ),
+    };
+    write_rows(public, output)?;
+    write_exposure(description, output)?;
+    write_rows(catalogue, output)
+}
+
+/// Writes what an image keeps private, and what it does not.
+pub fn write_exposure(description: &Value, output: &mut dyn Write) -> Result<()> {
+    let lines = |key| items(&description["exposure"][key]).iter().map(text).collect();
+    let rows = [
+        ("Private", lines("private"), ""),
+        ("The kernel sees", lines("kernel_sees"), ""),
+        ("The kernel chooses", lines("kernel_chooses"), "no argument or variable"),
+    ];
+    write_rows(rows, output)
+}
+
+fn write_rows(rows: impl IntoIterator<Item = Row>, output: &mut dyn Write) -> Result<()> {
+    for (title, lines, otherwise) in rows {
         writeln!(output, "{title:19}{}", lines.first().map_or(otherwise, String::as_str))?;
         lines.iter().skip(1).try_for_each(|line| writeln!(output, "{:19}{line}", ""))?;
     }
@@ -61,7 +93,7 @@ fn calls(policy: &Value) -> Vec<String> {
         _ => ("only these:", allowed),
     };
     let line = |names: &[Value]| names.iter().map(text).collect::<Vec<_>>().join(" ");
-    std::iter::once(title.into()).chain(names.chunks(PER_LINE).map(line)).collect()
+    once(title.into()).chain(names.chunks(PER_LINE).map(line)).collect()
 }
 
 fn items(value: &Value) -> &[Value] {

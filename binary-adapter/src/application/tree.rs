@@ -1,0 +1,330 @@
+// SPDX-License-Identifier: BSD-3-Clause
+//! The root, as the image will have it.
+//!
+//! A folder is read from the host when it is first needed, so a public one never is. Links are
+//! followed here and never by the host, so none leads out of the root.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, Metadata};
+use std::ops::{Index, IndexMut};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+
+use rustix::process::{getegid, geteuid};
+
+use super::TOO_LARGE;
+use crate::elf::Input;
+use crate::payload::{Identity, Stamp};
+use crate::sysroot::MAX_LINKS;
+use crate::{Error, Result};
+
+/// The most files, folders and links in a root.
+pub const MAX_NAMES: usize = 1_000_000;
+
+const PERMISSIONS: u32 = 0o7777;
+
+/// A name in the tree.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Id(usize);
+
+pub const ROOT: Id = Id(0);
+
+pub struct Node {
+    pub parent: Id,
+    pub name: OsString,
+    pub kind: Kind,
+    pub role: Role,
+    pub permissions: u32,
+    pub user: u32,
+    pub group: u32,
+    /// Seconds and nanoseconds.
+    pub modified: (i64, u32),
+    /// Whether it, and what root owns within it, goes to the image's user.
+    pub is_handed_over: bool,
+    /// What it is on the host, if it may have other names there.
+    pub shared: Option<Identity>,
+}
+
+pub enum Kind {
+    /// A folder of the host's that has not been read yet.
+    Unread(Identity),
+    Folder(BTreeMap<OsString, Id>),
+    File(Stamp),
+    /// A public file, whose contents are the kernel's.
+    Foreign,
+    Link(PathBuf),
+    /// A character device, with its minor number under major 1.
+    Device(u8),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Signed,
+    Scratch,
+    Public,
+    Processes,
+}
+
+impl Node {
+    pub fn is_folder(&self) -> bool {
+        matches!(self.kind, Kind::Unread(_) | Kind::Folder(_))
+    }
+
+    pub fn is_public(&self) -> bool {
+        matches!(self.role, Role::Public | Role::Processes)
+    }
+}
+
+/// What to do about a name that a path needs and the root lacks.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Missing {
+    Fail,
+    MakeFolder,
+}
+
+pub struct Tree {
+    host: PathBuf,
+    nodes: Vec<Node>,
+    /// The user and group that adapt, which stand for root.
+    adapter: (u32, u32),
+    /// An earlier image, which the new one will replace.
+    old_output: Option<Identity>,
+    /// What has been left out, by the folder and name that it would have had.
+    notes: Vec<(Id, OsString, Error)>,
+}
+
+impl Tree {
+    pub fn open(root: &Path, output: Option<&Path>) -> Result<Self> {
+        let remedy = "give --root the folder that holds the application's files";
+        let host = root.canonicalize().ok().filter(|root| root.is_dir());
+        let host = host.ok_or_else(|| Error::file(root, "is not a folder", remedy))?;
+        let metadata = host.metadata().map_err(Error::reading(root))?;
+        let old_output = output.and_then(|path| Input::open(path).ok()).filter(Input::is_adapted);
+        let mut tree = Self {
+            host,
+            nodes: Vec::new(),
+            adapter: (geteuid().as_raw(), getegid().as_raw()),
+            old_output: old_output.map(|input| Identity::of(&input.metadata)),
+            notes: Vec::new(),
+        };
+        let kind = Kind::Unread(Identity::of(&metadata));
+        tree.nodes.push(tree.node_for(ROOT, OsString::new(), kind, &metadata));
+        Ok(tree)
+    }
+
+    /// What has been left out, unless something has taken its place or that of its folder.
+    pub fn take_notes(&mut self) -> Vec<Error> {
+        let notes = std::mem::take(&mut self.notes).into_iter();
+        let is_linked = |id| id == ROOT || self.entry(self[id].parent, &self[id].name) == Some(id);
+        let is_missed = |folder, name: &OsStr| {
+            self.entry(folder, name).is_none() && self.ancestors(folder).all(is_linked)
+        };
+        notes.filter(|(folder, name, _)| is_missed(*folder, name)).map(|note| note.2).collect()
+    }
+
+    fn entry(&self, folder: Id, name: &OsStr) -> Option<Id> {
+        match &self[folder].kind {
+            Kind::Folder(entries) => entries.get(name).copied(),
+            _ => None,
+        }
+    }
+
+    /// A node, and then the folders that it lies in.
+    pub fn ancestors(&self, id: Id) -> impl Iterator<Item = Id> {
+        std::iter::successors(Some(id), |&id| (id != ROOT).then(|| self[id].parent))
+    }
+
+    /// A node's absolute path in the root.
+    pub fn path(&self, id: Id) -> PathBuf {
+        self.path_from(Path::new("/"), id)
+    }
+
+    pub fn host_path(&self, id: Id) -> PathBuf {
+        self.path_from(&self.host, id)
+    }
+
+    fn path_from(&self, root: &Path, id: Id) -> PathBuf {
+        let names = Vec::from_iter(self.ancestors(id).filter(|&id| id != ROOT));
+        let mut path = root.to_owned();
+        path.extend(names.into_iter().rev().map(|id| &self[id].name));
+        path
+    }
+
+    /// What a name in a folder stands for.
+    pub fn child(&mut self, folder: Id, name: &OsStr) -> Result<Option<Id>> {
+        Ok(self.entries(folder)?.get(name).copied())
+    }
+
+    /// Adds a node that the host does not have, in place of any of that name. It is root's.
+    pub fn put(
+        &mut self,
+        parent: Id,
+        name: impl AsRef<OsStr>,
+        kind: Kind,
+        permissions: u32,
+    ) -> Result<Id> {
+        self.entries(parent)?;
+        let (id, name) = (Id(self.nodes.len()), name.as_ref().to_owned());
+        self.nodes.push(Node {
+            parent,
+            name: name.clone(),
+            kind,
+            role: Role::Signed,
+            permissions,
+            user: 0,
+            group: 0,
+            modified: self[ROOT].modified,
+            is_handed_over: false,
+            shared: None,
+        });
+        self.entries(parent)?.insert(name, id);
+        Ok(id)
+    }
+
+    /// Follows a path from the folder `at`, through all its links.
+    pub fn resolve(&mut self, at: Id, path: &Path, missing: Missing) -> Result<Id> {
+        self.walk(at, path, missing, &mut 0)
+    }
+
+    fn walk(&mut self, mut at: Id, path: &Path, missing: Missing, links: &mut u32) -> Result<Id> {
+        for component in path.components() {
+            let name = match component {
+                Component::Normal(name) => name,
+                Component::RootDir => {
+                    at = ROOT;
+                    continue;
+                }
+                Component::ParentDir => {
+                    self.entries(at)?;
+                    at = self[at].parent;
+                    continue;
+                }
+                Component::CurDir | Component::Prefix(_) => continue,
+            };
+            let next = match self.child(at, name)? {
+                Some(next) => next,
+                None => self.supply(at, name, missing)?,
+            };
+            at = match &self[next].kind {
+                Kind::Link(_) if *links == MAX_LINKS => {
+                    return Err(Error::file(&self.path(next), "is a loop of links", "mend them"));
+                }
+                Kind::Link(target) => {
+                    *links += 1;
+                    self.walk(at, &target.clone(), missing, links)?
+                }
+                _ => next,
+            };
+        }
+        Ok(at)
+    }
+
+    /// A name that `folder` lacks. Within a public folder, what is made is public too.
+    fn supply(&mut self, folder: Id, name: &OsStr, missing: Missing) -> Result<Id> {
+        let is_public = self[folder].is_public();
+        if missing == Missing::Fail {
+            let path = self.path(folder).join(name);
+            return Err(match is_public {
+                true => Error::file(&path, "is public", "keep it out of the public paths"),
+                false => Error::file(&path, "is not in the root", "add it, or check the path"),
+            });
+        }
+        let made = self.put(folder, name, Kind::Folder(BTreeMap::new()), 0o755)?;
+        self[made].role = if is_public { Role::Public } else { Role::Signed };
+        Ok(made)
+    }
+
+    /// Reads every folder that is still in the tree.
+    pub fn read_all(&mut self) -> Result<()> {
+        let mut folders = vec![ROOT];
+        while let Some(folder) = folders.pop() {
+            let children = Vec::from_iter(self.entries(folder)?.values().copied());
+            folders.extend(children.into_iter().filter(|&child| self[child].is_folder()));
+        }
+        Ok(())
+    }
+
+    fn entries(&mut self, folder: Id) -> Result<&mut BTreeMap<OsString, Id>> {
+        if let Kind::Unread(identity) = self[folder].kind {
+            self[folder].kind = Kind::Folder(self.read(folder, identity)?);
+        } else if !self[folder].is_folder() {
+            return Err(Error::file(&self.path(folder), "is not a folder", "check the path"));
+        }
+        match &mut self[folder].kind {
+            Kind::Folder(entries) => Ok(entries),
+            _ => unreachable!("it is a folder, and has been read"),
+        }
+    }
+
+    fn read(&mut self, folder: Id, identity: Identity) -> Result<BTreeMap<OsString, Id>> {
+        let host = self.host_path(folder);
+        let mut entries = BTreeMap::new();
+        for entry in fs::read_dir(&host).map_err(Error::reading(&host))? {
+            let entry = entry.map_err(Error::reading(&host))?;
+            let path = entry.path();
+            let metadata = entry.metadata().map_err(Error::reading(&path))?;
+            let Some(kind) = self.kind_of(folder, &path, &metadata)? else { continue };
+            if self.nodes.len() > MAX_NAMES {
+                let fault = format_args!("holds over {MAX_NAMES} files, folders and links");
+                return Err(Error::file(&self.host, fault, TOO_LARGE));
+            }
+            entries.insert(entry.file_name(), Id(self.nodes.len()));
+            self.nodes.push(self.node_for(folder, entry.file_name(), kind, &metadata));
+        }
+        // A link may have taken the place of this folder, or of one above it.
+        if Identity::of(&host.symlink_metadata().map_err(Error::reading(&host))?) != identity {
+            return Err(Error::file(&host, "changed while it was read", "try again"));
+        }
+        Ok(entries)
+    }
+
+    /// What a file of the host's becomes, unless it is left out.
+    fn kind_of(&mut self, folder: Id, path: &Path, metadata: &Metadata) -> Result<Option<Kind>> {
+        let identity = Identity::of(metadata);
+        let (fault, remedy) = if metadata.is_dir() {
+            return Ok(Some(Kind::Unread(identity)));
+        } else if metadata.is_symlink() {
+            return Ok(Some(Kind::Link(path.read_link().map_err(Error::reading(path))?)));
+        } else if !metadata.is_file() {
+            ("is a socket, a FIFO or a device, and is left out", "remove it, or make it --public")
+        } else if self.old_output == Some(identity) {
+            ("is the earlier image, and is left out", "write the image outside the root")
+        } else {
+            return Ok(Some(Kind::File(Stamp::of(metadata))));
+        };
+        let name = path.file_name().unwrap_or_default().into();
+        self.notes.push((folder, name, Error::file(path, fault, remedy)));
+        Ok(None)
+    }
+
+    fn node_for(&self, parent: Id, name: OsString, kind: Kind, metadata: &Metadata) -> Node {
+        let owner = |id, adapter| if id == adapter { 0 } else { id };
+        Node {
+            parent,
+            name,
+            kind,
+            role: Role::Signed,
+            permissions: metadata.mode() & PERMISSIONS,
+            user: owner(metadata.uid(), self.adapter.0),
+            group: owner(metadata.gid(), self.adapter.1),
+            modified: (metadata.mtime(), metadata.mtime_nsec() as u32),
+            is_handed_over: false,
+            shared: (!metadata.is_dir() && metadata.nlink() > 1).then(|| Identity::of(metadata)),
+        }
+    }
+}
+
+impl Index<Id> for Tree {
+    type Output = Node;
+
+    fn index(&self, id: Id) -> &Node {
+        &self.nodes[id.0]
+    }
+}
+
+impl IndexMut<Id> for Tree {
+    fn index_mut(&mut self, id: Id) -> &mut Node {
+        &mut self.nodes[id.0]
+    }
+}
