@@ -69,7 +69,8 @@ __attribute__((used)) static long answer(long a, long b, long c, long d, long e,
 extern const char entry[], recovery[];
 __attribute__((used)) static const char *volatile faulted_at;
 
-asm("entry:	bl	answer\n"
+asm(".global	entry, recovery\n"
+    "entry:	bl	answer\n"
     "1:		mov	x1, #0\n" SVC_LEAVE "\n"
     "recovery:	adrp	x0, faulted_at\n"
     "		str	x16, [x0, :lo12:faulted_at]\n"
@@ -385,7 +386,8 @@ CASE(siblings, "exit_group and execve wait for a sibling that is in the runtime"
 
 extern const char load[], trap[];
 
-asm("load:	ldrb	w0, [x0]\n"
+asm(".global	load, trap\n"
+    "load:	ldrb	w0, [x0]\n"
     "		ret\n"
     "trap:	brk	#1\n");
 

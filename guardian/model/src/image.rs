@@ -52,8 +52,12 @@ pub static DEMANDING: LazyLock<Image> = LazyLock::new(|| {
     })
 });
 
+/// Like the stranger, with instances that a process may join.
+pub static APPLICATION: LazyLock<Image> =
+    LazyLock::new(|| Image::with_policy(7, |it| it.flags.set(Policy::APPLICATION)));
+
 /// The programs that random runs start beside the victim.
-pub static STRANGERS: [&LazyLock<Image>; 3] = [&STRANGER, &BLURRED, &DEMANDING];
+pub static STRANGERS: [&LazyLock<Image>; 4] = [&STRANGER, &BLURRED, &DEMANDING, &APPLICATION];
 
 impl Image {
     /// An image for one device. Each word of an encrypted page is `word` of its position.

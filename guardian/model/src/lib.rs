@@ -20,6 +20,7 @@ mod oracle;
 mod program;
 pub mod race;
 mod ram;
+pub mod runtime;
 mod statistics;
 mod system;
 

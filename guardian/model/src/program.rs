@@ -13,8 +13,6 @@ use blindfold_core::Reg;
 
 /// No instruction needs as many exceptions as this, unless it is waiting for another thread.
 const MAX_TRIES: usize = 24;
-/// The bit of a syndrome that says that the instruction has 32 bits.
-const WIDE_INSTRUCTION: u64 = 1 << 25;
 
 impl System {
     fn exception(&mut self, core: usize, vector: u64, syndrome: u64, address: u64) -> Option<Trap> {
@@ -29,6 +27,11 @@ impl System {
             &x[..6]
         ));
         self.oracle.stopped(core, thread, &context, is_call);
+        if is_call {
+            self.oracle.took_svc(thread, syndrome & 0xffff);
+        } else if vector == SYNCHRONOUS {
+            self.oracle.took_fault(thread);
+        }
 
         let board = self.board();
         let state = &mut board.cores[core];
@@ -113,7 +116,13 @@ impl System {
                 Access::Write => EC_DATA_ABORT << 26 | ISS_WRITE,
                 Access::Execute => EC_INSTRUCTION_ABORT << 26,
             };
+            let pc = self.context(core).pc;
             let trap = self.exception(core, SYNCHRONOUS, syndrome | status, address);
+            let has_recovered = trap.is_none() && self.board.registers[core].x[16] == pc;
+            if has_recovered && self.oracle.has_runtime(thread) {
+                self.oracle.forget_window(thread);
+                return Err(Trap::Recovered);
+            }
             self.oracle.faulted(thread, address, trap);
             trap.map_or(Ok(()), Err)?;
         }

@@ -10,7 +10,9 @@ use crate::mmu::Access;
 use crate::oracle::{Oracle, Purpose};
 use crate::race::Turn;
 use crate::{Board, CORES, Result, Statistics};
-use blindfold_abi::call::{Call, Counter, EC_GUARDIAN, Resume, SECURE_VECTOR, TRAMPOLINE};
+use blindfold_abi::call::{
+    Call, Counter, EC_GUARDIAN, RUNTIME_FLAG, Resume, SECURE_VECTOR, TRAMPOLINE,
+};
 use blindfold_abi::policy::ListedSigner;
 use blindfold_abi::status::Status;
 use blindfold_core::{Core, Guardian, Identity, Outcome, Rank, Reg, Registers};
@@ -23,6 +25,8 @@ const EC_SMC: u64 = 0x17;
 const EC_SYSTEM_REGISTER: u64 = 0x18;
 pub(crate) const EC_INSTRUCTION_ABORT: u64 = 0x20;
 pub(crate) const EC_DATA_ABORT: u64 = 0x24;
+/// The bit of a syndrome that says that the instruction has 32 bits.
+pub(crate) const WIDE_INSTRUCTION: u64 = 1 << 25;
 pub(crate) const ISS_WRITE: u64 = 1 << 6;
 pub(crate) const SYNCHRONOUS: u64 = 0x400;
 pub(crate) const IRQ: u64 = 0x480;
@@ -79,6 +83,8 @@ pub enum Trap {
     Guardian(Status, u64, bool),
     /// Another class of exception.
     Other(u64),
+    /// None at all: a fault has sent the thread to its runtime's recovery.
+    Recovered,
 }
 
 struct Firmware {
@@ -461,7 +467,7 @@ impl System {
             Some(trap) => self.oracle.kernel_entered(board, core, thread, &context, trap),
             None => self.oracle.continued(board, core, thread, &context),
         }
-        self.kernel.note_trap(thread, trap);
+        self.kernel.note_trap(thread, trap, context.registers.x[RUNTIME_FLAG] != 0);
         self.check();
         trap
     }

@@ -25,8 +25,10 @@ impl Driver<'_> {
             19..=22 => self.caller().and_then(|call| self.overreach(call)),
             23..=26 => self.caller().and_then(|call| self.lie(call)),
             27..=28 => self.caller().and_then(|(thread, _)| self.misuse_thread(thread)),
+            29 if self.dice.one_in(2) => self.thread().and_then(|it| self.meddle_with_runtime(it)),
             29 => self.write_register(),
             30 if self.dice.one_in(8) => self.forge_process(),
+            30 if self.focus.is_none() && self.dice.one_in(8) => self.force_join(),
             30 => self.meddle_in_steps(),
             _ => self.call_at_random(),
         }

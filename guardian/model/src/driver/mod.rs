@@ -6,6 +6,7 @@ mod dice;
 mod hostile;
 mod programs;
 mod racing;
+mod runtime;
 
 use crate::flash::Nor;
 use crate::image::{DEVICE_SECRET, STRANGERS, VICTIM};
@@ -240,7 +241,10 @@ impl<'a> Driver<'a> {
         if result.is_ok() && !self.dice.one_in(4) {
             if self.dice.one_in(12) {
                 let signal = self.dice.pick(&[SIGUSR1, SIGUSR2]);
-                let sent = self.system.signal(thread, signal, 0, 0);
+                let sent = match self.system.task(thread).is_ok_and(|task| task.is_in_runtime) {
+                    true => self.system.call(Call::Hold, &[thread]),
+                    false => self.system.signal(thread, signal, 0, 0),
+                };
                 self.judge(sent.map(drop));
             }
             result = self.system.run_on(core, thread);

@@ -36,6 +36,9 @@ impl Driver<'_> {
         if !tracked && self.dice.one_in(2) {
             return self.misbehave(core);
         }
+        if tracked && self.use_runtime(core, thread) {
+            return;
+        }
         let (access, value) = match self.dice.below(16) {
             0..=2 => return self.make_call(core, thread).map_or((), drop),
             3 if tracked => return self.system.compute(core, serial),
@@ -64,7 +67,7 @@ impl Driver<'_> {
         (1 + self.dice.below(5)) * PAGE
     }
 
-    fn build(&mut self, core: usize, words: &[u64]) -> Result<u64, Trap> {
+    pub(super) fn build(&mut self, core: usize, words: &[u64]) -> Result<u64, Trap> {
         for (address, &word) in (STRUCTURES..).step_by(8).zip(words) {
             self.system.access(core, address, Access::Write, word)?;
         }
@@ -83,7 +86,9 @@ impl Driver<'_> {
         let alone = kernel.tasks.len() == 1;
         let in_handler = self.system.oracle.is_in_handler(thread);
         let (number, arguments) = match self.dice.below(40) {
-            0..=9 if in_handler => (RT_SIGRETURN, vec![]),
+            0..=9 if in_handler && !self.system.oracle.is_in_runtime(thread) => {
+                (RT_SIGRETURN, vec![])
+            }
             0..=2 => (READ, vec![0, buffer, count]),
             3..=5 => (WRITE, vec![1, buffer, count]),
             6 => (GETRANDOM, vec![buffer, count, 0]),
@@ -160,6 +165,7 @@ impl Driver<'_> {
                 }
                 self.system.raise(core, EC_SVC << 26 | immediate, 0);
             }
+            8 => self.misuse_runtime(core, arguments),
             _ => {
                 let usual = [FUTEX, READV, WRITEV, EPOLL_CTL, EPOLL_PWAIT, MMAP, MREMAP, CLONE];
                 let number = match self.dice.below(8) {

@@ -110,8 +110,11 @@ impl Kernel {
         }
     }
 
-    pub fn note_trap(&mut self, thread: u64, trap: Option<Trap>) {
-        self.tasks.entry(thread).and_modify(|task| task.trap = trap);
+    pub fn note_trap(&mut self, thread: u64, trap: Option<Trap>, is_in_runtime: bool) {
+        if let Some(task) = self.tasks.get_mut(&thread) {
+            task.trap = trap;
+            task.is_in_runtime = trap.is_some() && is_in_runtime;
+        }
     }
 }
 

@@ -85,7 +85,7 @@ impl Space {
 }
 
 impl System {
-    pub(super) fn space(&mut self, root: u64) -> Result<&mut Space> {
+    pub(crate) fn space(&mut self, root: u64) -> Result<&mut Space> {
         self.kernel.spaces.get_mut(&root).ok_or(Status::Unmapped)
     }
 

@@ -16,6 +16,8 @@ pub struct Task {
     pub trap: Option<Trap>,
     /// How its system call is to end.
     pub answer: (Resume, u64),
+    /// What its last exception said.
+    pub is_in_runtime: bool,
 }
 
 impl System {
@@ -72,7 +74,8 @@ impl System {
     }
 
     pub(crate) fn add_task(&mut self, thread: u64, root: u64) {
-        self.kernel.tasks.insert(thread, Task { root, trap: None, answer: (Resume::Return, 0) });
+        let task = Task { root, trap: None, answer: (Resume::Return, 0), is_in_runtime: false };
+        self.kernel.tasks.insert(thread, task);
     }
 
     pub(crate) fn task(&mut self, thread: u64) -> Result<&mut Task> {
@@ -119,11 +122,23 @@ impl System {
                 Ok(())
             }
             Some(Trap::Fault(page, write)) => self.fault_in(root, page, write),
+            Some(Trap::Guardian(Status::Interrupted, ..)) => {
+                task.answer = (Resume::Restart, 0);
+                Ok(())
+            }
             Some(Trap::Guardian(status, detail, again)) => {
+                let may_recover = task.is_in_runtime && !again;
                 if again {
                     task.answer = (Resume::Restart, 0);
                 }
-                if status == Status::Busy { Ok(()) } else { self.supply(root, status, detail) }
+                match self.supply(root, status, detail) {
+                    Err(Status::Busy) if status == Status::Busy => Ok(()),
+                    // If the Guardian disagrees, the page is simply missing, as for any other thread.
+                    Err(missing @ (Status::Unmapped | Status::Forbidden)) if may_recover => {
+                        self.call(Call::Recover, &[thread]).map(drop).or(Err(missing))
+                    }
+                    supplied => supplied,
+                }
             }
             _ => Ok(()),
         }
@@ -188,10 +203,11 @@ impl System {
 
     /// The same, with tables that are ready. A root of 0 is for a child that shares memory.
     pub fn fork_to(&mut self, thread: u64, root: u64) -> Result<u64> {
-        let parent = self.task(thread)?.root;
+        let Task { root: parent, is_in_runtime, .. } = *self.task(thread)?;
         let own = if root == 0 { parent } else { root };
         let child = self.insist_for([parent, own], Call::Fork, &[thread, root])?;
         self.add_task(child, own);
+        self.task(child)?.is_in_runtime = is_in_runtime;
         Ok(child)
     }
 
@@ -234,7 +250,12 @@ impl System {
     pub fn kill(&mut self, root: u64) -> Result {
         let threads = self.threads_of(root);
         threads.iter().for_each(|&thread| self.pause(thread));
-        let ended = threads.iter().map(|&thread| self.end_thread(thread, Exit::Process));
+        // Those in the runtime have had their grace, and the process would wait for them.
+        let (inside, outside): (Vec<u64>, _) =
+            threads.iter().partition(|&thread| self.kernel.tasks[thread].is_in_runtime);
+        let ends = (inside.into_iter().map(|thread| (thread, Exit::Thread)))
+            .chain(outside.into_iter().map(|thread| (thread, Exit::Process)));
+        let ended = ends.map(|(thread, how)| self.end_thread(thread, how));
         ended.fold(Ok(()), Result::and).and(self.free_space(root))
     }
 

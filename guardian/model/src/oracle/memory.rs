@@ -99,6 +99,8 @@ pub struct Space {
     /// Whether its program keeps to the calls that the oracle knows.
     pub tracked: bool,
     pub stopped: bool,
+    pub has_runtime: bool,
+    pub is_application: bool,
     /// The size of its threads' windows.
     pub blur: usize,
     pub base: u64,
@@ -114,6 +116,8 @@ impl Space {
         let mut space = Self {
             tracked,
             stopped: false,
+            has_runtime: false,
+            is_application: false,
             blur: 0,
             base: create.base,
             handlers: BTreeMap::new(),

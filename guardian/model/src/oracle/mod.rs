@@ -7,6 +7,7 @@
 mod entries;
 mod memory;
 mod reach;
+mod runtime;
 mod thread;
 mod window;
 
@@ -139,6 +140,9 @@ impl Oracle {
             self.creating[core] =
                 kernel_bytes(board, request, size_of::<Create>()).and_then(|bytes| {
                     let create = Create::read_from_bytes(&bytes).expect("the size is right");
+                    if create.joins != 0 {
+                        return Some((create, Vec::new()));
+                    }
                     let manifest = kernel_bytes(board, create.header, size_of::<Manifest>())?;
                     let manifest = Manifest::read_from_bytes(&manifest).expect("the size is right");
                     Some((create, kernel_bytes(board, create.header, manifest.measured_length())?))
@@ -180,6 +184,8 @@ impl Oracle {
             Call::Fork => self.forked(a, b, value),
             Call::ProcSignal => self.signalled(board, a, kernel_bytes(board, d, 4)),
             Call::CutShort => self.cut_short(a, b..c),
+            Call::Hold => self.held(a),
+            Call::Recover => self.recovered(a),
             Call::Preview => self.thread(a).preview = b,
             Call::ThreadExit => self.exited(a, b),
             Call::MoveUmem if b <= Move::Zero as u64 => {
@@ -230,11 +236,22 @@ impl Oracle {
     fn created(&mut self, core: usize, thread: u64) {
         let (create, manifest) =
             self.creating[core].take().expect("I8: the request was not readable");
+        assert!((create.joins == 0) == (create.word == 0), "I7: a process has a false word");
+        if create.joins != 0 {
+            let member = self.spaces.get(&create.joins).expect("I7: a process joins nothing");
+            assert!(member.is_application, "I7: a process joins a program's instance");
+            let mut space = Space::new(&create, false);
+            (space.blur, space.is_application) = (member.blur, true);
+            self.add_space(create.root, space);
+            return self.add_thread(thread, Thread::first(&create));
+        }
         let tracked = VICTIM.header.starts_with(&manifest);
         let is_stranger = self.strangers.iter().any(|header| header.starts_with(&manifest));
         assert!(tracked || is_stranger, "I5: a forged manifest ran");
         let mut space = Space::new(&create, tracked);
-        space.blur = Policy::of(&manifest).expect("I5: a bad policy ran").blur.get() as usize;
+        let policy = Policy::of(&manifest).expect("I5: a bad policy ran");
+        space.blur = policy.blur.get() as usize;
+        space.is_application = policy.has(Policy::APPLICATION);
         self.add_space(create.root, space);
         self.add_thread(thread, Thread::first(&create));
     }

@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! What the kernel learns from a thread, and where that thread goes on (I6 and I7).
 
+use super::runtime::Standing;
 use super::{Oracle, Purpose};
 use crate::image::{ENTRY, SIGNAL_RETURN};
 use crate::kernel::VECTOR;
 use crate::linux::*;
 use crate::system::{EL1, IRQ, SERROR, SYNCHRONOUS};
 use crate::{Board, Context, PAGE, Trap, is_secret, mmu, page_of};
-use blindfold_abi::call::{Create, Exit, PREVIEW_SIZE, TRAMPOLINE};
+use blindfold_abi::call::{Create, Exit, PREVIEW_SIZE, RUNTIME_FLAG, TRAMPOLINE};
+use blindfold_abi::status::Status;
 use blindfold_core::Reg;
 use std::ops::Range;
 use zerocopy::FromBytes;
@@ -16,7 +18,7 @@ use zerocopy::FromBytes;
 const SIGNAL_FRAME: u64 = 4688 + 16;
 
 #[derive(Clone, Copy, PartialEq)]
-enum State {
+pub enum State {
     Running,
     Paused,
     /// Its call has not reached the kernel.
@@ -28,9 +30,10 @@ enum State {
 #[derive(Clone)]
 pub struct Thread {
     pub root: u64,
-    state: State,
+    pub state: State,
+    pub standing: Standing,
     /// As it was when it stopped.
-    context: Context,
+    pub context: Context,
     /// What the kernel may read, and whether that is the process's own memory.
     readable: (Range<u64>, bool),
     /// The kernel's buffer for previews, or 0.
@@ -60,6 +63,7 @@ impl Thread {
         Self {
             root: create.root,
             state: State::Paused,
+            standing: Standing::default(),
             context,
             readable: (0..0, false),
             preview: 0,
@@ -166,6 +170,14 @@ impl Oracle {
             if self.thread(handle).preview != 0 && number != RESTART_SYSCALL {
                 scrubbed.registers.x[7] = seen.registers.x[7].min(PREVIEW_SIZE);
             }
+        }
+        let flag = self.kernel_hears(handle, trap);
+        scrubbed.registers.x[RUNTIME_FLAG] =
+            flag.map_or(seen.registers.x[RUNTIME_FLAG].min(1), u64::from);
+        if let Trap::Guardian(Status::Interrupted, ..) = trap {
+            assert!(is_error(seen.registers.x[0]), "I6: the kernel gets a runtime's result");
+            let shown = if flag.is_some() { 1 } else { 3 };
+            scrubbed.registers.x[..shown].copy_from_slice(&seen.registers.x[..shown]);
         }
         assert!(*seen == scrubbed, "I6: the kernel gets registers with {trap:?}");
         let is_bare = [TRAMPOLINE, TRAMPOLINE - 4].contains(&state[Reg::ElrEl1])
@@ -275,6 +287,9 @@ impl Oracle {
     /// Checks that a thread may go on with this context, and ends its system call accordingly.
     fn settle(&mut self, handle: u64, now: &Context) {
         let tracked = self.is_tracked(handle);
+        if tracked {
+            self.follow_runtime(handle, now);
+        }
         let thread = self.thread(handle);
         let (state, request) = (thread.state, thread.request());
         assert!(!matches!(state, State::Running | State::Ended), "I7: a thread runs twice");
@@ -355,6 +370,7 @@ impl Oracle {
             "I7: a child is unasked for"
         );
         let mut child = Thread { state: State::Paused, parent: Some(handle), ..parent.clone() };
+        child.standing = parent.standing.for_child(stack, root == 0);
         parent.child = Some(child_handle);
         (child.context.registers.x[0], child.preview, child.window) = (0, 0, Vec::new());
         if stack != 0 {
@@ -387,10 +403,11 @@ impl Oracle {
 
     /// The Guardian has written a signal frame. That says how the thread's call ended.
     pub(super) fn signalled(&mut self, board: &Board, handle: u64, number: Option<Vec<u8>>) {
-        let space = self.space_of(handle);
-        if !space.tracked {
+        if !self.is_tracked(handle) {
             return self.settle(handle, &Context::default());
         }
+        assert!(!self.is_in_runtime(handle), "I7: a handler is entered from the runtime");
+        let space = self.space_of(handle);
         let signal = u64::from(number.expect("I8: the siginfo was not readable")[0]);
         let (handler, stub) = (space.handlers.get(&signal).copied(), space.base + SIGNAL_RETURN);
         if !self.is_racing {

@@ -17,7 +17,14 @@ fn random_honest_and_hostile_calls_break_no_invariant() {
         assert_ne!(total.successes(call), 0, "{call:?} never succeeded");
     }
     let usual = [NeedHeap, NeedNode, Busy, ProtectedFrame, NotGranted, WrongPage, BadResult];
-    for status in usual.into_iter().chain([Retry, PrefetchRead, PrefetchWrite, FirstUse]) {
+    for status in usual.into_iter().chain([
+        Retry,
+        PrefetchRead,
+        PrefetchWrite,
+        FirstUse,
+        Interrupted,
+        InRuntime,
+    ]) {
         assert_ne!(total.reached(status), 0, "{status:?} was never reached");
     }
 }
