@@ -19,7 +19,7 @@ pub struct Statistics {
 }
 
 fn position(call: Call) -> usize {
-    call as usize - Call::Version as usize
+    Call::ALL.iter().position(|&it| it == call).expect("every call is listed")
 }
 
 impl Statistics {
