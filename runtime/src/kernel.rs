@@ -4,7 +4,8 @@
 
 use blindfold_abi::syscall::Syscall;
 
-use crate::linux::{Arguments, ERESTART_RESTARTBLOCK, ERESTARTSYS, Errno, Result, Time};
+use crate::guards::Guard;
+use crate::linux::*;
 use crate::machine;
 
 /// Makes a system call that ends soon. The instance stays locked.
@@ -45,13 +46,13 @@ numbers!(u16, i32, u32, u64, usize);
 
 impl<T: ?Sized> Argument for &T {
     fn word(self) -> u64 {
-        core::ptr::from_ref(self).expose_provenance() as u64
+        core::ptr::from_ref(self).expose_provenance() as u64 | machine::OWN_MEMORY
     }
 }
 
 impl<T: ?Sized> Argument for &mut T {
     fn word(self) -> u64 {
-        core::ptr::from_mut(self).expose_provenance() as u64
+        core::ptr::from_mut(self).expose_provenance() as u64 | machine::OWN_MEMORY
     }
 }
 
@@ -69,6 +70,34 @@ pub fn wait(call: Syscall, arguments: Arguments) -> Result<u64> {
         Err(ERESTART_RESTARTBLOCK) => Err(ERESTARTSYS),
         result => result,
     }
+}
+
+/// The result of a call that the runtime has made for a private file or channel.
+pub trait Vetted {
+    /// The program would take most errors for facts about that: it is absent, or locked, or at its
+    /// end. So the kernel can give only a shortage, a signal or one of these. The rest become `EIO`.
+    fn vetted(self, harmless: &[Errno]) -> Self;
+}
+
+impl<T> Vetted for Result<T> {
+    fn vetted(self, harmless: &[Errno]) -> Self {
+        self.map_err(|error| match error {
+            ENOMEM | ENFILE | EMFILE | EINTR => error,
+            ERESTARTSYS | ERESTARTNOINTR | ERESTARTNOHAND => error,
+            _ if Guard::VettedError.passes(harmless.contains(&error)) => error,
+            _ => EIO,
+        })
+    }
+}
+
+/// How often to look again when the kernel's word and the runtime's disagree, as they do until a
+/// thread that has made a call is back. With the pauses, that is ten seconds.
+pub const PATIENCE: i64 = 140;
+
+/// Lets other threads run, for longer after each look.
+pub fn pause(looks: i64) {
+    // With a signal waiting, no call sleeps.
+    _ = wait!(nanosleep, &Time::milliseconds(looks)).or_else(|_| wait!(sched_yield));
 }
 
 /// The time for a file.

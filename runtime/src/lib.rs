@@ -10,7 +10,8 @@
 //! | --- | --- |
 //! | `linux` | The numbers and structures of Linux's interface |
 //! | `machine` | The processor, the Guardian and the shared heap. All `unsafe` code is here. |
-//! | `kernel`, `memory` | Asking the kernel; reaching the program's memory |
+//! | `kernel`, `guards` | Asking the kernel; the names of the checks on its answers |
+//! | `memory` | Reaching the program's memory |
 //! | `files`, `channels`, `ipc`, `tasks` | What an instance is made of |
 //! | `calls` | Each diverted call, by family |
 //!
@@ -28,6 +29,7 @@ mod kernel;
 mod calls;
 mod channels;
 mod files;
+mod guards;
 mod instance;
 mod ipc;
 mod linux;

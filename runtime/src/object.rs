@@ -7,7 +7,8 @@ use core::ops::Range;
 use blindfold_abi::process::{MAP_OBJECT, PR_BLINDFOLD_RELEASE};
 
 use crate::instance::instance;
-use crate::linux::{MADV_REMOVE, MAP_SHARED, PAGE, PROT_READ, PROT_WRITE, Result};
+use crate::kernel::Vetted;
+use crate::linux::*;
 
 /// Where a mapping goes, and what it allows.
 #[derive(Clone, Copy)]
@@ -29,6 +30,7 @@ impl Placement {
     pub fn map(self, what: u64, descriptor: u64, offset: u64) -> Result<u64> {
         let Self { address, length, protection, flags } = self;
         call!(mmap, address, length, protection, flags | what, descriptor, offset)
+            .vetted(&[EEXIST, EINVAL, EPERM, EAGAIN])
     }
 }
 
@@ -51,20 +53,18 @@ impl Object {
     pub fn visit<T>(&self, bytes: Range<u64>, act: impl FnOnce(u64) -> Result<T>) -> Result<T> {
         let skipped = bytes.start % PAGE;
         let length = bytes.end - bytes.start + skipped;
-        let window = self.map(Placement::anywhere(length), bytes.start - skipped)?;
+        let window = self.map(Placement::anywhere(length), bytes.start - skipped).vetted(&[])?;
         let result = act(window + skipped);
         _ = call!(munmap, window, length);
         result
     }
+}
 
-    /// Makes some whole pages zeros again, and gives back their memory.
-    pub fn discard(&self, pages: Range<u64>) -> Result {
-        let length = pages.end - pages.start;
-        // After `mlockall`, each new mapping is locked.
-        self.visit(pages, |start| {
-            call!(munlock, start, length).and(call!(madvise, start, length, MADV_REMOVE)).map(drop)
-        })
-    }
+/// Makes some whole pages of a mapped object zeros again, and gives back their memory.
+pub fn discard(start: u64, length: u64) -> Result {
+    // After `mlockall`, each new mapping is locked.
+    _ = call!(munlock, start, length);
+    call!(madvise, start, length, MADV_REMOVE).map(drop).vetted(&[])
 }
 
 impl Drop for Object {

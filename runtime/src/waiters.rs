@@ -5,6 +5,7 @@ use core::cell::Cell;
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
 
+use crate::kernel::Vetted;
 use crate::linux::{EAGAIN, ETIMEDOUT, FUTEX_WAIT, FUTEX_WAKE, Result, Time};
 
 /// A process that is killed wakes nobody, so a waiter looks again this often.
@@ -24,7 +25,7 @@ impl Waiters {
         self.count.update(|count| count - 1);
         match woken {
             Ok(_) | Err(EAGAIN | ETIMEDOUT) => Ok(()),
-            Err(error) => Err(error),
+            Err(error) => Err(error).vetted(&[]),
         }
     }
 

@@ -25,8 +25,7 @@ pub fn clone(
     let process =
         if is_thread { task.process.clone() } else { task.process.fork(flags & CLONE_PARENT != 0) };
     if !is_thread && flags & EXIT_SIGNAL != SIGCHLD.into() {
-        // The usual `wait` does not see such a child.
-        task.process.may_lose_children.set(true);
+        process.may_vanish.set(true);
     }
 
     let child = task.child(process, flags)?;
@@ -39,7 +38,9 @@ pub fn clone(
         tasks.name(&child.process, pid as Pid);
     }
     if flags & CLONE_PIDFD != 0 {
-        task.table().add(pidfd as u64, OpenFile::public(), true);
+        let file = OpenFile::public();
+        file.process.set(Some(pid as Pid));
+        task.table().add(pidfd as u64, file, true);
         memory::put(parent_word, &pidfd)?;
     }
     Ok(Reply::Value(pid))

@@ -5,8 +5,10 @@ use blindfold_abi::syscall::Syscall;
 
 use super::locking::{Command, lock_record};
 use super::{DONE, PASS, Reply};
+use crate::channels::Style;
 use crate::files::{Kind, OpenFile, Owner, Seals};
-use crate::kernel;
+use crate::guards::Guard;
+use crate::kernel::{self, Vetted};
 use crate::linux::*;
 use crate::memory;
 use crate::tasks::Task;
@@ -35,17 +37,27 @@ const FIOCLEX: u32 = 0x5451;
 /// Makes a call that gives a public descriptor, with flags among which may be `O_CLOEXEC`.
 pub fn make_public(task: &Task, call: Syscall, given: Arguments, flags: u64) -> Result<Reply> {
     let number = kernel::call(call, given)?;
-    Ok(Reply::Value(task.table().add(
-        number,
-        OpenFile::public(),
-        Open::of(flags).contains(Open::CLOEXEC),
-    )))
+    let closes_on_exec = Open::of(flags).contains(Open::CLOEXEC);
+    Ok(Reply::Value(task.add(number, 0, OpenFile::public(), closes_on_exec)))
 }
 
-/// The real one is closed even if the table lacks it, as it may after a fork that met a close.
+pub fn pidfd_open(task: &Task, [pid, flags, ..]: Arguments) -> Result<Reply> {
+    let (number, file) = (call!(pidfd_open, pid, flags)?, OpenFile::public());
+    file.process.set(Some(pid as Pid));
+    Ok(Reply::Value(task.add(number, 0, file, true)))
+}
+
+/// It is never interrupted. A second try might close a number that has been given out again.
 pub fn close(task: &Task, [number, ..]: Arguments) -> Result<Reply> {
+    let is_private = task.file(number).is_ok_and(|file| file.private().is_some());
     task.close(number as Fd);
-    PASS
+    // A public one is closed even if the table lacks it, as it may after a fork that met a close.
+    match if is_private { call!(close, number) } else { wait!(close, number) } {
+        Err(EINTR | ERESTARTSYS | ERESTARTNOINTR | ERESTARTNOHAND) if Guard::OneClose.is_on() => {
+            DONE
+        }
+        closed => closed.and(DONE),
+    }
 }
 
 pub fn close_range(task: &Task, [first, last, flags, ..]: Arguments) -> Result<Reply> {
@@ -67,9 +79,10 @@ pub fn close_range(task: &Task, [first, last, flags, ..]: Arguments) -> Result<R
 
 pub fn duplicate(task: &Task, number: u64, lowest: u64, closes_on_exec: bool) -> Result<Reply> {
     let file = task.file(number)?;
-    let copy =
-        call!(fcntl, number, if closes_on_exec { F_DUPFD_CLOEXEC } else { F_DUPFD }, lowest)?;
-    Ok(Reply::Value(task.table().add(copy, file, closes_on_exec)))
+    require(lowest as Fd >= 0, EINVAL)?;
+    let command = if closes_on_exec { F_DUPFD_CLOEXEC } else { F_DUPFD };
+    let copy = call!(fcntl, number, command, lowest).vetted(&[EINVAL])?;
+    Ok(Reply::Value(task.add(copy, lowest as Fd, file, closes_on_exec)))
 }
 
 pub fn dup3(task: &Task, [old, new, flags, ..]: Arguments) -> Result<Reply> {
@@ -151,11 +164,24 @@ pub fn ioctl(task: &Task, given @ [number, request, argument, ..]: Arguments) ->
             let left = node.status()?.size.wrapping_sub(file.position.get());
             memory::put(argument, &(left as u32)).and(DONE)
         }
-        (FIONREAD, _) if file.is_channel() => PASS,
+        (FIONREAD, _) if file.is_channel() => count_unread(&file, number, argument),
         // The C library asks any socket about the network's interfaces.
         (0x8900..=0x89ff | 0x5411, _) if matches!(file.kind, Kind::Socket(_)) => PASS,
         _ => Err(ENOTTY),
     }
+}
+
+/// Java reads this much of an ended child's output, and takes it for all.
+fn count_unread(file: &OpenFile, number: u64, result: u64) -> Result<Reply> {
+    let unread = match &file.kind {
+        _ if !Guard::TrueCount.is_on() => return PASS,
+        Kind::Pipe(end) => end.unread(),
+        Kind::Socket(socket) if socket.style != Style::Datagrams => socket.unread(),
+        _ => return PASS,
+    };
+    let mut told = 0u32;
+    call!(ioctl, number, FIONREAD, &mut told).vetted(&[EINVAL])?;
+    memory::put(result, &((told as usize).clamp(*unread.start(), *unread.end()) as u32)).and(DONE)
 }
 
 /// As on Linux, a file that is always ready cannot be watched.

@@ -2,12 +2,14 @@
 //! Calls that enter, list or watch a folder.
 
 use alloc::vec::Vec;
+use core::ffi::CStr;
 
 use blindfold_abi::syscall::Syscall;
 
 use super::paths::{WORKING_FOLDER, forward, node_at};
 use super::{DONE, PASS, Reply};
 use crate::files::{Kind, Listed, Node, Place};
+use crate::guards::Guard;
 use crate::instance::instance;
 use crate::linux::*;
 use crate::memory;
@@ -18,6 +20,9 @@ const LENGTH: usize = 16;
 const TYPE: usize = 18;
 const NAME: usize = 19;
 const TYPE_SHIFT: u32 = 12;
+
+/// The most bytes of a public folder's entries that one call gives.
+const MAX_PUBLIC_LISTING: usize = 32 << 10;
 
 /// The positions that `.` and `..` take.
 const DOTS: u64 = 2;
@@ -130,17 +135,23 @@ pub fn getdents64(task: &Task, [number, buffer, size, ..]: Arguments) -> Result<
     Ok(Reply::Value(listing.bytes.len() as u64))
 }
 
-/// The kernel's entries, in which a link is of no known type. The Guardian has checked their lengths.
+/// The kernel's entries, in which a link is of no known type. A name such as `../tmp/key` would lead
+/// a program that goes through the folder to a private file.
 fn list_public(number: u64, buffer: u64, size: u64) -> Result<Reply> {
-    let length = wait!(getdents64, number, buffer, size)?;
-    let mut entry = buffer;
-    while entry < buffer + length {
-        if u32::from(memory::get::<u8>(entry + TYPE as u64)?) == S_IFLNK >> TYPE_SHIFT {
-            memory::put(entry + TYPE as u64, &0u8)?;
+    let mut bytes = alloc::vec![0u8; MAX_PUBLIC_LISTING.min(size as u32 as usize)];
+    let length = wait!(getdents64, number, &mut bytes[..], bytes.len())? as usize;
+    let mut rest = &mut bytes[..length];
+    // The Guardian has checked the lengths.
+    while let Some(&[low, high]) = rest.get(LENGTH..TYPE) {
+        let (entry, after) = rest.split_at_mut(u16::from_le_bytes([low, high]).into());
+        let name = CStr::from_bytes_until_nul(&entry[NAME..]).unwrap_or_default().to_bytes();
+        Guard::EntryName.insist(!name.is_empty() && !name.contains(&b'/'));
+        if u32::from(entry[TYPE]) == S_IFLNK >> TYPE_SHIFT {
+            entry[TYPE] = 0;
         }
-        entry += u64::from(memory::get::<u16>(entry + LENGTH as u64)?).max(1);
+        rest = after;
     }
-    Ok(Reply::Value(length))
+    memory::write(buffer, &bytes[..length]).and(Ok(Reply::Value(length as u64)))
 }
 
 /// The image never changes, so a watch on it is silent. One on scratch is refused, which makes

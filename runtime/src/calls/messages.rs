@@ -11,6 +11,7 @@ use super::sockets::private_socket;
 use super::{PASS, Reply, control, deaths};
 use crate::channels::{Envelope, Received, Socket, Style};
 use crate::files::OpenFile;
+use crate::guards::Guard;
 use crate::kernel::Argument;
 use crate::linux::*;
 use crate::machine::blank;
@@ -296,6 +297,12 @@ fn receive_message(task: &Task, number: u64, address: u64, flags: u32) -> Result
     let sent = received.as_ref().map_or(0, |received| received.envelope.files.len());
     numbers.drain(sent.min(numbers.len())..).for_each(|surplus| _ = call!(close, surplus));
     let mut received = received?;
+    // The kernel has kept back the descriptors of these, which there was room for.
+    let fitting = room_for_rights.saturating_sub(control::HEADER) / size_of::<Fd>();
+    if Guard::CutInFlight.is_on() {
+        let lost = received.envelope.files.iter().take(fitting).skip(numbers.len());
+        lost.for_each(|file| file.cut());
+    }
     for (&number, file) in numbers.iter().zip(received.envelope.files.drain(..)) {
         task.table().add(number as u64, file, closes_on_exec);
     }

@@ -24,6 +24,7 @@ mod start;
 mod status;
 mod table;
 mod transfer;
+mod waits;
 
 use blindfold_abi::call::Handle;
 use blindfold_abi::syscall::Syscall;

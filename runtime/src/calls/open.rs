@@ -11,6 +11,7 @@ use crate::files::{
     Attributes, Body, Contents, Device, Inode, Kind, Last, Node, OpenFile, Place, Seals,
 };
 use crate::instance::instance;
+use crate::kernel::Vetted;
 use crate::linux::*;
 use crate::memory;
 use crate::tasks::Task;
@@ -49,11 +50,11 @@ pub fn openat(task: &Task, [folder, path, flags, mode, ..]: Arguments) -> Result
 
 /// A real descriptor that is always ready, as a file is.
 fn placeholder(flags: Open) -> Result<u64> {
-    call!(eventfd2, 1, (flags & Open::CLOEXEC | Open::NONBLOCK).bits())
+    call!(eventfd2, 1, (flags & Open::CLOEXEC | Open::NONBLOCK).bits()).vetted(&[])
 }
 
 pub(super) fn add(task: &Task, number: u64, kind: Kind, place: Place, flags: Open) -> u64 {
-    task.table().add(number, OpenFile::new(kind, Some(place), flags), flags.contains(Open::CLOEXEC))
+    task.add(number, 0, OpenFile::new(kind, Some(place), flags), flags.contains(Open::CLOEXEC))
 }
 
 fn open_existing(task: &Task, place: Place, flags: Open) -> Result<u64> {
@@ -138,16 +139,17 @@ pub fn memfd_create(task: &Task, [name, flags, ..]: Arguments) -> Result<Reply> 
 
 pub fn pipe2(task: &Task, [result, flags, ..]: Arguments) -> Result<Reply> {
     require(flags as u32 & !(Open::CLOEXEC | Open::NONBLOCK).bits() == 0, EINVAL)?;
-    let mut numbers = [0; 2];
+    let mut numbers: [Fd; 2] = [0; 2];
     memory::put(result, &numbers)?;
     call!(pipe2, &mut numbers, flags)?;
     let pipe = Rc::<Pipe>::default();
     let place = unnamed(task, S_IFIFO | 0o600, Body::Fifo(pipe.clone()), b"pipe");
-    for (number, mode) in numbers.into_iter().zip([Open::empty(), Open::WRONLY]) {
+    for (number, mode) in numbers.iter_mut().zip([Open::empty(), Open::WRONLY]) {
         let flags = Open::of(flags) | mode;
-        add(task, number as u64, Kind::Pipe(pipe.open(flags)), place.clone(), flags);
+        *number =
+            add(task, *number as u64, Kind::Pipe(pipe.open(flags)), place.clone(), flags) as Fd;
     }
-    memory::put::<[Fd; 2]>(result, &numbers).and(DONE)
+    memory::put(result, &numbers).and(DONE)
 }
 
 fn open_fifo(task: &Task, pipe: &Rc<Pipe>, place: Place, flags: Open) -> Result<u64> {
@@ -155,8 +157,8 @@ fn open_fifo(task: &Task, pipe: &Rc<Pipe>, place: Place, flags: Open) -> Result<
     require(flags.reads() || flags.writes(), EINVAL)?;
     require(flags.reads() || !flags.contains(Open::NONBLOCK) || pipe.has_readers(), ENXIO)?;
     let is_named = place.is_named();
-    let number =
-        add(task, real_end(task, pipe, flags)?, Kind::Pipe(pipe.open(flags)), place, flags);
+    let real = real_end(task, pipe, flags).vetted(&[])?;
+    let number = add(task, real, Kind::Pipe(pipe.open(flags)), place, flags);
     if is_named
         && !flags.contains(Open::NONBLOCK)
         && let Kind::Pipe(end) = &task.file(number)?.kind

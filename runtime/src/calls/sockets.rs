@@ -59,8 +59,9 @@ fn add_private(task: &Task, number: u64, socket: Rc<Socket>, flags: u64) -> u64 
 
 fn add_public(task: &Task, number: u64, is_network: bool, flags: u64) -> u64 {
     let flags = open_flags(flags);
-    task.table().add(
+    task.add(
         number,
+        0,
         OpenFile::new(Kind::Public { is_network }, None, flags),
         flags.contains(Open::CLOEXEC),
     )
@@ -78,8 +79,8 @@ pub fn socketpair(task: &Task, [family, kind, protocol, result, ..]: Arguments) 
     let mut numbers: [Fd; 2] = [0; 2];
     memory::put(result, &numbers)?;
     call!(socketpair, family, kind, protocol, &mut numbers)?;
-    for (number, socket) in numbers.into_iter().zip(Socket::pair(style(kind), task.as_peer())) {
-        add_private(task, number as u64, socket, kind);
+    for (number, socket) in numbers.iter_mut().zip(Socket::pair(style(kind), task.as_peer())) {
+        *number = add_private(task, *number as u64, socket, kind) as Fd;
     }
     memory::put(result, &numbers).and(DONE)
 }

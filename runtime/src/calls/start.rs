@@ -12,14 +12,16 @@ use blindfold_trampolines::stack::at;
 use super::folders::enter;
 use super::paths::{WORKING_FOLDER, follow};
 use crate::files::{Last, Node, OpenFile, Place};
+use crate::guards::Guard;
 use crate::instance::instance;
 use crate::linux::*;
 use crate::machine::{self, image};
 use crate::memory;
-use crate::tasks::{Credentials, Ids, Launch, Process, Program, Strings, Surroundings, Task};
+use crate::tasks::{
+    Credentials, Ids, LOW_NUMBERS, Launch, Process, Program, Strings, Surroundings, Task,
+};
 
-/// How many descriptors a start can inherit.
-const INHERITED: usize = 64;
+const INHERITED: usize = LOW_NUMBERS as usize;
 const STANDARD: Fd = 3;
 
 const WORD: u64 = size_of::<u64>() as u64;
@@ -56,6 +58,7 @@ fn take_over(task: u64) -> (Rc<Task>, Launch) {
     let waiting =
         instance().tasks.get(task).and_then(|task| Some((task.clone(), task.launch.take()?)));
     let Some((task, launch)) = waiting else { machine::stop(b"no member asked for this exec") };
+    Guard::OldProgramGone.insist(!instance().tasks.can_run(&task.process));
     instance().tasks.end_siblings(&task);
     task.commit_exec();
     task.set_credentials(task.credentials().after_exec());
@@ -104,6 +107,7 @@ fn inherit(task: &Task) -> Result {
     const POLLNVAL: u16 = 0x20;
     const SIGSET_SIZE: u64 = 8;
     instance().tasks.name(&task.process, call!(getpid)? as Pid);
+    task.process.group.set(call!(getpgid, 0)? as Pid);
     // If this were ignored, no child's status would be kept.
     call!(rt_sigaction, SIGCHLD, &SignalAction::default(), 0, SIGSET_SIZE)?;
 
@@ -130,9 +134,10 @@ fn inherit(task: &Task) -> Result {
 fn admitted(public: &Range<u64>) -> Result<(Strings, Strings)> {
     let (catalogue, header) = (image().catalogue, image().catalogue.header);
     let after = |array: u64, strings: &Strings| array + (strings.count() as u64 + 1) * WORD;
-    let given = Strings::read(public.start + WORD, public)?;
+    let within = if Guard::PublicArguments.is_on() { public } else { &(0..u64::MAX) };
+    let given = Strings::read(public.start + WORD, within)?;
     let variables = after(public.start + WORD, &given);
-    let offered = Strings::read(variables, public)?;
+    let offered = Strings::read(variables, within)?;
     if is_secure(after(variables, &offered)..public.end)? {
         machine::stop(b"an application cannot be set-user-ID: adapt it with --user");
     }

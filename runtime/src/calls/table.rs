@@ -8,7 +8,7 @@ use super::identity::Whose::{Group, User};
 use super::{
     DONE, PASS, Reply, attributes, births, deaths, descriptors, exec, folders, identity, io,
 };
-use super::{ipc, locking, mapping, messages, names, open, sockets, status, transfer};
+use super::{ipc, locking, mapping, messages, names, open, sockets, status, transfer, waits};
 use crate::linux::{Arguments, ENOSYS, EPERM, Result};
 use crate::tasks::Task;
 
@@ -24,8 +24,7 @@ pub const PASSED: Calls = set(&[
     futex, futex_waitv, set_robust_list, get_robust_list, set_tid_address, ppoll, pselect6,
     epoll_pwait, epoll_pwait2, nanosleep, clock_nanosleep, restart_syscall,
     // Signals
-    sigaltstack, rt_sigsuspend, rt_sigprocmask, rt_sigpending, rt_sigtimedwait, rt_sigreturn,
-    pidfd_send_signal,
+    sigaltstack, rt_sigsuspend, rt_sigprocmask, rt_sigpending, rt_sigreturn,
     // Time
     clock_gettime, clock_getres, clock_settime, clock_adjtime, adjtimex, gettimeofday, settimeofday,
     times, getitimer, setitimer, timer_create, timer_gettime, timer_getoverrun, timer_settime,
@@ -36,9 +35,8 @@ pub const PASSED: Calls = set(&[
     sched_get_priority_min, sched_rr_get_interval, setpriority, getpriority, ioprio_set, ioprio_get,
     getcpu, getrlimit, setrlimit, prlimit64, getrusage,
     // The process and the machine
-    getppid, gettid, setpgid, getpgid, getsid, setsid, prctl, personality, capget, capset, seccomp,
-    uname, sethostname, setdomainname, sysinfo, sync, syslog, reboot, vhangup, ptrace, kcmp,
-    process_vm_readv, process_vm_writev,
+    gettid, getpgid, getsid, prctl, personality, capget, capset, seccomp,
+    uname, sethostname, setdomainname, sysinfo, sync, syslog, reboot, vhangup, kcmp,
     // Message queues, which are public
     mq_unlink, mq_timedsend, mq_timedreceive, mq_notify, mq_getsetattr, msgget, msgctl, msgrcv, msgsnd,
 ]);
@@ -117,11 +115,12 @@ pub(super) fn dispatch(task: &Task, call: Syscall, given: Arguments) -> Result<R
         epoll_ctl => descriptors::epoll_ctl(task, given),
         pipe2 => open::pipe2(task, given),
         memfd_create => open::memfd_create(task, given),
-        signalfd4 if given[0] as i32 != -1 => PASS,
+        signalfd4 if given[0] as i32 != -1 => deaths::note_awaited(task, given[1]).and(PASS),
         epoll_create1 | inotify_init1 => descriptors::make_public(task, call, given, given[0]),
         eventfd2 | timerfd_create => descriptors::make_public(task, call, given, given[1]),
-        signalfd4 => descriptors::make_public(task, call, given, given[3]),
-        pidfd_open | mq_open => descriptors::make_public(task, call, given, u64::MAX),
+        signalfd4 => deaths::note_awaited(task, given[1]).and_then(|()| descriptors::make_public(task, call, given, given[3])),
+        pidfd_open => descriptors::pidfd_open(task, given),
+        mq_open => descriptors::make_public(task, call, given, u64::MAX),
 
         // Sockets
         socket => sockets::socket(task, given),
@@ -160,12 +159,18 @@ pub(super) fn dispatch(task: &Task, call: Syscall, given: Arguments) -> Result<R
         execveat => exec::execveat(task, given),
         exit => deaths::exit(task, given, false),
         exit_group => deaths::exit(task, given, true),
-        wait4 => deaths::wait4(task, given),
-        waitid => deaths::waitid(task, given),
+        wait4 => waits::wait4(task, given),
+        waitid => waits::waitid(task, given),
         rt_sigaction => deaths::sigaction(task, given),
+        rt_sigtimedwait => deaths::note_awaited(task, given[0]).and(PASS),
+        kill if given[1] as u32 == 0 => deaths::probe(given[0] as i32),
         kill | rt_sigqueueinfo => deaths::kill(task, given[0] as i32, given[1]),
         tgkill | rt_tgsigqueueinfo => deaths::kill(task, given[0] as i32, given[2]),
         tkill => deaths::kill(task, task.process.pid(), given[1]),
+        pidfd_send_signal => deaths::kill_by_descriptor(task, given),
+        setpgid => deaths::setpgid(task, given),
+        setsid => deaths::setsid(task),
+        getppid => deaths::getppid(task),
         getpid => Ok(Reply::Value(task.process.pid() as u64)),
 
         // Users
@@ -180,6 +185,8 @@ pub(super) fn dispatch(task: &Task, call: Syscall, given: Arguments) -> Result<R
         getgroups => identity::getgroups(task, given),
         setgroups => identity::setgroups(task, given),
 
+        // The kernel would carry one member's memory to another.
+        ptrace | process_vm_readv | process_vm_writev => Err(EPERM),
         // As for a container with no privilege
         mount | umount2 | pivot_root | chroot | swapon | swapoff | acct | quotactl | setns
         | init_module | finit_module | delete_module | open_by_handle_at => Err(EPERM),

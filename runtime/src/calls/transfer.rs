@@ -45,7 +45,10 @@ impl Side {
         match self.given_offset()? {
             _ if self.file.is_channel() && !self.is_public() => Err(EINVAL),
             Some(offset) => Ok(offset),
-            None if self.is_public() => call!(lseek, self.number, 0, SEEK_CUR).map_err(|_| EINVAL),
+            None if self.is_public() => {
+                let offset = call!(lseek, self.number, 0, SEEK_CUR).ok();
+                offset.filter(|&offset| offset <= MAX_SIZE).ok_or(EINVAL)
+            }
             None => Ok(self.file.position.get()),
         }
     }

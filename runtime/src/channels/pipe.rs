@@ -3,7 +3,9 @@
 
 use alloc::rc::Rc;
 use core::cell::Cell;
+use core::ops::RangeInclusive;
 
+use super::delivery;
 use super::queue::{Envelope, Queue, Reading, Writing};
 use crate::linux::{Fd, Open, PIPE_BUF, Result};
 use crate::machine::blank;
@@ -77,13 +79,18 @@ impl End {
         if from.left() == 0 {
             return Ok(0);
         }
-        let announce = |length| wait!(write, real, blank(), length);
+        let announce =
+            |length| delivery(wait!(write, real, blank(), length), || !self.pipe.has_readers());
         self.pipe.queue.write(
             from,
             Envelope::default(),
             Writing { blocks, atomic: PIPE_BUF },
             announce,
         )
+    }
+
+    pub fn unread(&self) -> RangeInclusive<usize> {
+        self.pipe.queue.unread()
     }
 
     pub fn cut(&self) {

@@ -5,10 +5,13 @@ use alloc::collections::VecDeque;
 use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::cell::{Cell, RefCell};
+use core::ops::RangeInclusive;
 
 use crate::files::OpenFile;
+use crate::guards::Guard;
 use crate::instance::instance;
-use crate::linux::{EAGAIN, EIO, Peer, Result, Time};
+use crate::kernel::{PATIENCE, Vetted};
+use crate::linux::{EAGAIN, ECONNRESET, EIO, Peer, Result, Time, require};
 use crate::memory::Buffers;
 use crate::waiters::{LOOK_AGAIN, Waiters};
 
@@ -17,10 +20,6 @@ pub const MAX_MESSAGE: usize = crate::machine::BLANK_SIZE;
 
 /// The most of a stream that is queued before the kernel has been asked for room.
 const MAX_PIECE: usize = 64 << 10;
-
-/// How often a reader asks again when the kernel's word and the queue disagree, as they do for a
-/// moment while a writer closes. It waits a millisecond longer each time: ten seconds in all.
-const PATIENCE: i64 = 140;
 
 /// What comes with a socket's bytes.
 #[derive(Default)]
@@ -35,6 +34,8 @@ struct Message {
     bytes: Vec<u8>,
     /// How many of them have been read.
     taken: usize,
+    /// How many have been read or peeked at, if any reader has met it.
+    seen: Option<usize>,
     envelope: Envelope,
 }
 
@@ -73,6 +74,19 @@ impl Queue {
         self.was_cut.take();
     }
 
+    /// Takes out the files that are on their way.
+    pub fn take_files(&self) -> Vec<Rc<OpenFile>> {
+        let mut messages = self.messages.borrow_mut();
+        messages.iter_mut().flat_map(|message| message.envelope.files.drain(..)).collect()
+    }
+
+    /// How many bytes can be read. It is not yet known of those that a writer is announcing.
+    pub fn unread(&self) -> RangeInclusive<usize> {
+        let (messages, unread) = (self.messages.borrow(), |it: &Message| it.bytes.len() - it.taken);
+        let all = messages.iter().map(unread).sum();
+        all - self.writer_blocks.get().and(messages.back()).map_or(0, unread)..=all
+    }
+
     /// Adds bytes to a stream, for as long as `announce` gets the kernel to take their zeros.
     /// Up to `atomic` of them stay together.
     pub fn write(
@@ -87,7 +101,8 @@ impl Queue {
             let next = Envelope { sender: envelope.sender, ..Envelope::default() };
             let envelope = core::mem::replace(&mut envelope, next);
             let outcome = from.take(if is_whole { atomic } else { MAX_PIECE }).and_then(|bytes| {
-                self.add(Message { bytes, taken: 0, envelope }, blocks, is_whole, &mut announce)
+                let message = Message { bytes, taken: 0, seen: None, envelope };
+                self.add(message, blocks, is_whole, &mut announce)
             });
             match outcome {
                 Ok(count) => sent += count as u64,
@@ -116,17 +131,18 @@ impl Queue {
         self.writer_blocks.set(None);
         self.next_writers.wake();
 
-        // Nothing has been added since. What a reader has had was sent, whatever the kernel says.
-        let mut messages = self.messages.borrow_mut();
-        let Some(mut last) = messages.pop_back() else { return Ok(length) };
-        let sent = match announced {
-            Err(error) if last.taken == 0 => return Err(error),
+        // Nothing has been added since. What a reader has seen was sent, whatever the kernel says.
+        let Some(mut last) = self.messages.borrow_mut().pop_back() else { return Ok(length) };
+        let sent = match (announced, last.seen.filter(|_| Guard::SeenIsSent.is_on())) {
+            (Err(error), None) => return Err(error),
             _ if is_whole => length,
-            _ => last.taken.max(announced.unwrap_or(0) as usize),
+            // For `sendfile`, nothing sent means the end of its file.
+            (Ok(0), None) => return Err(EIO),
+            (announced, seen) => seen.unwrap_or(0).max(announced.unwrap_or(0) as usize),
         };
         last.bytes.truncate(sent);
         if last.taken < sent || is_whole {
-            messages.push_back(last);
+            self.messages.borrow_mut().push_back(last);
         }
         Ok(sent)
     }
@@ -153,9 +169,17 @@ impl Queue {
         is_closed: impl Fn() -> bool,
     ) -> Result<Received> {
         let most = into.left().min(MAX_MESSAGE);
+        let mut was_reset = false;
         for attempt in 0..PATIENCE {
             let heard = match self.owed.get().min(most) {
-                0 => hear(most)? as usize,
+                0 => match hear(most) {
+                    // Programs take this for an end of file.
+                    Err(ECONNRESET) => {
+                        was_reset = true;
+                        0
+                    }
+                    heard => heard.vetted(&[EAGAIN])? as usize,
+                },
                 owed if how.peeks => owed,
                 owed => self.owed.replace(self.owed.get() - owed).min(owed),
             };
@@ -169,10 +193,11 @@ impl Queue {
             if !is_closed() {
                 instance().tasks.sweep();
             }
-            if is_closed() && self.messages.borrow().is_empty() {
-                return if self.was_cut.get() { Err(EIO) } else { Ok(Received::default()) };
+            if Guard::TrueEnd.passes(is_closed() && self.messages.borrow().is_empty()) {
+                require(Guard::Cut.passes(!self.was_cut.get()), EIO)?;
+                return require(!was_reset, ECONNRESET).map(|()| Received::default());
             }
-            wait!(nanosleep, &Time::milliseconds(attempt))?;
+            wait!(nanosleep, &Time::milliseconds(attempt)).vetted(&[])?;
         }
         Err(EIO)
     }
@@ -181,6 +206,7 @@ impl Queue {
         let mut messages = self.messages.borrow_mut();
         let first = &mut messages[0];
         let filled = into.fill(&first.bytes);
+        first.seen = Some(first.bytes.len());
         let received = Received { length: first.bytes.len(), envelope: first.open(peeks) };
         if !peeks {
             messages.pop_front();
@@ -195,15 +221,18 @@ impl Queue {
         for message in messages.iter_mut() {
             let unread = &message.bytes[message.taken..];
             let part = &unread[..unread.len().min(count - received.length)];
+            let before = into.used();
             ending = into.fill(part).map(drop);
-            if part.is_empty() || ending.is_err() {
-                break;
-            }
-            received.length += part.len();
-            message.taken += if peeks { 0 } else { part.len() };
+            let given @ 1.. = (into.used() - before) as usize else { break };
+            received.length += given;
+            message.seen = message.seen.max(Some(message.taken + given));
+            message.taken += if peeks { 0 } else { given };
             let Envelope { files, sender, .. } = message.open(peeks);
             received.envelope.files.extend(files);
             received.envelope.sender = sender;
+            if ending.is_err() {
+                break;
+            }
         }
         while messages.pop_front_if(|first| first.taken == first.bytes.len()).is_some() {}
         if ending.is_err() && !peeks {

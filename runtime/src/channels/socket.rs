@@ -6,13 +6,16 @@ use alloc::collections::BTreeMap;
 use alloc::rc::{Rc, Weak};
 use alloc::vec::Vec;
 use core::cell::{Cell, RefCell};
+use core::ops::RangeInclusive;
 
+use super::delivery;
 use super::names::RealAddress;
 use super::queue::{Envelope, MAX_MESSAGE, Queue, Reading, Received, Writing};
+use crate::files::Kind;
+use crate::guards::Guard;
 use crate::instance::instance;
-use crate::linux::{
-    ECONNREFUSED, EINVAL, EISCONN, EMSGSIZE, EPROTOTYPE, Fd, Peer, Result, require,
-};
+use crate::kernel::Vetted;
+use crate::linux::*;
 use crate::memory::Buffers;
 
 const ADDRESS_SIZE: usize = size_of::<RealAddress>();
@@ -53,6 +56,12 @@ pub struct Socket {
     inbox: Rc<Queue>,
     /// Either end has shut down the way to its inbox.
     is_shut: Cell<bool>,
+    /// It has shut down its own writing.
+    is_mute: Cell<bool>,
+    /// A listener has taken up its connection.
+    is_accepted: Cell<bool>,
+    /// A process that had it has died in a way that no member chose.
+    was_cut: Cell<bool>,
     /// `SO_PASSCRED`
     pub passes_credentials: Cell<bool>,
 }
@@ -68,6 +77,9 @@ impl Socket {
             owner: Cell::new(owner),
             inbox: Rc::default(),
             is_shut: Cell::new(false),
+            is_mute: Cell::new(false),
+            is_accepted: Cell::new(false),
+            was_cut: Cell::new(false),
             passes_credentials: Cell::new(false),
         })
     }
@@ -134,7 +146,7 @@ impl Socket {
 
     fn bind_real(&self, real: Fd) -> Result {
         if !self.has_real_name.get() {
-            call!(bind, real, &self.real_address()?, ADDRESS_SIZE)?;
+            call!(bind, real, &self.real_address()?, ADDRESS_SIZE).vetted(&[])?;
             self.has_real_name.set(true);
         }
         Ok(())
@@ -151,7 +163,7 @@ impl Socket {
 
     pub fn listen(&self, real: Fd, backlog: u64, owner: Peer) -> Result {
         require(!self.name.borrow().is_empty() || self.style == Style::Datagrams, EINVAL)?;
-        call!(listen, real, backlog)?;
+        call!(listen, real, backlog).vetted(&[EINVAL, EOPNOTSUPP])?;
         let mut state = self.state.borrow_mut();
         if let State::Fresh = *state {
             *state = State::Listening(BTreeMap::new());
@@ -162,10 +174,12 @@ impl Socket {
 
     pub fn connect(self: &Rc<Self>, real: Fd, target: Rc<Self>, owner: Peer) -> Result {
         require(target.style == self.style, EPROTOTYPE)?;
-        let address = target.real_address()?;
+        let (address, weak) = (target.real_address()?, Rc::downgrade(&target));
+        let connect = || delivery(wait!(connect, real, &address, ADDRESS_SIZE), || is_deaf(&weak));
         if self.style == Style::Datagrams {
-            call!(connect, real, &address, ADDRESS_SIZE)?;
-            self.link_to(&target);
+            drop(target);
+            connect()?;
+            self.link_to(&weak.upgrade().ok_or(ECONNREFUSED)?);
             return Ok(());
         }
         require(self.peer_name().is_none(), EISCONN)?;
@@ -184,12 +198,17 @@ impl Socket {
         self.link_to(&server);
 
         // Neither may be kept open by this wait.
-        let listener = Rc::downgrade(&target);
         drop((target, server));
-        wait!(connect, real, &address, ADDRESS_SIZE).map(drop).inspect_err(|_| {
-            listener.upgrade().and_then(|listener| listener.take_waiting(self.id));
-            self.state.replace(State::Fresh);
-        })
+        match connect() {
+            // Otherwise its next connection would also get what this one's server writes.
+            Err(error) if !(self.is_accepted.get() && Guard::Accepted.is_on()) => {
+                weak.upgrade().and_then(|listener| listener.take_waiting(self.id));
+                self.state.replace(State::Fresh);
+                self.inbox.was_cut.take();
+                Err(error)
+            }
+            _ => Ok(()),
+        }
     }
 
     fn take_waiting(&self, client: u64) -> Option<Rc<Self>> {
@@ -203,9 +222,13 @@ impl Socket {
     pub fn accept(&self, real: Fd, flags: u64) -> Result<(Rc<Self>, u64)> {
         loop {
             let (mut client, mut length) = (RealAddress::default(), ADDRESS_SIZE as u32);
-            let accepted = wait!(accept4, real, &mut client, &mut length, flags)?;
+            let accepted = wait!(accept4, real, &mut client, &mut length, flags)
+                .vetted(&[EAGAIN, EINVAL, EOPNOTSUPP])?;
             match self.take_waiting(client.socket) {
-                Some(connection) => return Ok((connection, accepted)),
+                Some(connection) => {
+                    connection.peer().inspect(|client| client.is_accepted.set(true));
+                    return Ok((connection, accepted));
+                }
                 None => _ = call!(close, accepted),
             }
         }
@@ -213,6 +236,7 @@ impl Socket {
 
     pub fn shut_down(&self, reading: bool, writing: bool) {
         self.is_shut.update(|is_shut| is_shut || reading);
+        self.is_mute.update(|is_mute| is_mute || writing);
         if let Some(peer) = self.peer().filter(|_| writing && self.style != Style::Datagrams) {
             peer.is_shut.set(true);
         }
@@ -228,7 +252,10 @@ impl Socket {
         mut announce: impl FnMut(usize) -> Result<u64>,
     ) -> Result<u64> {
         // With nobody there, the bytes go nowhere and the kernel says why.
-        let inbox = to.or_else(|| self.peer()).map_or_else(Rc::default, |to| to.inbox.clone());
+        let to = to.or_else(|| self.peer()).map(|to| (Rc::downgrade(&to), to.inbox.clone()));
+        let (to, inbox) = to.unwrap_or_default();
+        let mut announce =
+            |length| delivery(announce(length), || self.is_mute.get() || is_deaf(&to));
         match self.style {
             Style::Stream if from.left() == 0 => announce(0),
             Style::Stream => inbox.write(from, envelope, Writing { blocks, atomic: 0 }, announce),
@@ -247,23 +274,52 @@ impl Socket {
         peeks: bool,
         mut hear: impl FnMut(usize) -> Result<u64>,
     ) -> Result<Received> {
+        let is_connected = self.with_link(|_| ()).is_some();
+        require(is_connected || self.style != Style::Stream, EINVAL)?;
+        require(is_connected || self.style != Style::Packets, ENOTCONN)?;
         if self.style == Style::Stream && into.left() == 0 {
-            return hear(0).map(|_| Received::default());
+            return hear(0).map(|_| Received::default()).vetted(&[EAGAIN]);
         }
         let is_abandoned = || self.style != Style::Datagrams && self.peer().is_none();
         let how = Reading { is_framed: self.style != Style::Stream, peeks };
         self.inbox.read(into, how, hear, || self.is_shut.get() || is_abandoned())
     }
 
+    pub fn unread(&self) -> RangeInclusive<usize> {
+        self.inbox.unread()
+    }
+
     pub fn cut(&self) {
+        self.was_cut.set(true);
         if let Some(peer) = self.peer().filter(|peer| !peer.is_shut.get()) {
             peer.inbox.was_cut.set(true);
         }
     }
 }
 
+/// Whether a socket has been closed, or takes no more.
+fn is_deaf(socket: &Weak<Socket>) -> bool {
+    socket.upgrade().is_none_or(|socket| socket.is_shut.get())
+}
+
+/// What was on its way to it is lost. If the kernel has seen to that, those channels are cut too.
 impl Drop for Socket {
     fn drop(&mut self) {
         instance().abstract_names.forget(self.name.get_mut());
+        let mut cuts = self.was_cut.get() && Guard::CutInFlight.is_on();
+        if cuts && let State::Listening(waiting) = self.state.get_mut() {
+            waiting.values().for_each(|connection| connection.cut());
+        }
+        // Each may be a socket with more on their way. They go in turn, to spare the stack.
+        let mut files = self.inbox.take_files();
+        while let Some(file) = files.pop() {
+            if let (1, Kind::Socket(socket)) = (Rc::strong_count(&file), &file.kind) {
+                cuts |= socket.was_cut.get();
+                files.extend(socket.inbox.take_files());
+            }
+            if cuts {
+                file.cut();
+            }
+        }
     }
 }

@@ -10,15 +10,20 @@ use blindfold_abi::Page;
 use zerocopy::FromZeros;
 
 use super::Signed;
-use crate::linux::{EFBIG, ENOSPC, EPERM, PAGE, Result, require};
+use crate::guards::Guard;
+use crate::linux::{EFAULT, EFBIG, EIO, ENOMEM, ENOSPC, EPERM, PAGE, Result, require};
 use crate::memory::{self, Buffers};
-use crate::object::{Object, Placement};
+use crate::object::{self, Object, Placement};
 
 /// No offset in a file is greater.
 pub const MAX_SIZE: u64 = i64::MAX as u64;
 
 /// The most of an object that is mapped at once, to be read or written.
 const WINDOW: u64 = 1 << 30;
+
+/// The most that a file can hold once it has been mapped to be shared. Its holes are not known, so
+/// this bounds the time that it takes to clear.
+const MAX_SHARED: u64 = 1 << 40;
 
 static ZEROS: [u8; 512] = [0; _];
 
@@ -44,6 +49,8 @@ enum Store {
     Pages(Pages),
     /// It has been mapped to be shared.
     Object(Object),
+    /// The kernel failed a call half way through clearing it, so what it holds is not known.
+    Damaged,
 }
 
 pub struct Contents {
@@ -113,18 +120,21 @@ impl Contents {
             Store::Object(object) => parts(bytes, WINDOW).try_for_each(|part| {
                 object.visit(part.clone(), |window| into.fill_from(window, part.end - part.start))
             }),
+            Store::Damaged => Err(EIO),
         }
     }
 
     pub fn write(&mut self, offset: u64, from: &mut Buffers) -> Result {
-        let end =
-            offset.checked_add(from.left() as u64).filter(|&end| end <= MAX_SIZE).ok_or(EFBIG)?;
+        let end = offset
+            .checked_add(from.left() as u64)
+            .filter(|&end| end <= self.limit())
+            .ok_or(EFBIG)?;
         self.require_unsealed(Seals::WRITE | Seals::FUTURE_WRITE)?;
         require(end <= self.size || !self.seals.contains(Seals::GROW), EPERM)?;
         self.leave_image()?;
         let before = from.used();
         let written = match &mut self.store {
-            Store::Signed(_) => unreachable!(),
+            Store::Signed(_) | Store::Damaged => Err(EIO),
             Store::Pages(pages) => parts(offset..end, PAGE).try_for_each(|part| {
                 from.drain(&mut page_for(pages, part.start)?[within_page(&part)])
             }),
@@ -132,8 +142,13 @@ impl Contents {
                 object.visit(part.clone(), |window| from.drain_to(window, part.end - part.start))
             }),
         };
-        if from.used() > before {
-            self.size = self.size.max(offset + (from.used() - before));
+        let reached = offset + (from.used() - before);
+        if reached > offset {
+            self.size = self.size.max(reached);
+        }
+        // A copy that met a bad address may have left some bytes past the end.
+        if written == Err(EFAULT) && end > self.size {
+            self.clear(self.size.max(reached)..end).inspect_err(|_| self.damage())?;
         }
         written
     }
@@ -143,6 +158,7 @@ impl Contents {
             self.require_unsealed(Seals::SHRINK)?;
             self.clear(size..self.size.next_multiple_of(PAGE))?;
         } else if size > self.size {
+            require(size <= self.limit(), EFBIG)?;
             self.require_unsealed(Seals::GROW)?;
             self.leave_image()?;
         }
@@ -174,11 +190,12 @@ impl Contents {
 
     /// Maps it so that every member that does so shares the same pages.
     pub fn map_shared(&mut self, placement: Placement, offset: u64) -> Result<u64> {
+        require(self.size <= MAX_SHARED, ENOMEM)?;
         self.leave_image()?;
         if let Store::Pages(pages) = &self.store {
             self.store = Store::Object(object_with(pages)?);
         }
-        let Store::Object(object) = &self.store else { unreachable!() };
+        let Store::Object(object) = &self.store else { return Err(EIO) };
         object.map(placement, offset)
     }
 
@@ -188,6 +205,16 @@ impl Contents {
 
     pub fn require_unsealed(&self, seals: Seals) -> Result {
         require(!self.seals.intersects(seals), EPERM)
+    }
+
+    fn limit(&self) -> u64 {
+        if self.is_shared() { MAX_SHARED } else { MAX_SIZE }
+    }
+
+    fn damage(&mut self) {
+        if Guard::Damage.is_on() {
+            self.store = Store::Damaged;
+        }
     }
 
     /// Makes a copy that can change.
@@ -207,9 +234,9 @@ impl Contents {
         let first = bytes.start.next_multiple_of(PAGE).min(bytes.end);
         let whole = first..first.max(bytes.end / PAGE * PAGE);
         let edges = [bytes.start..whole.start, whole.end..bytes.end];
-        let mut edges = edges.into_iter().filter(|edge| !edge.is_empty());
+        let edges = edges.into_iter().filter(|edge| !edge.is_empty());
         match &mut self.store {
-            Store::Signed(_) => unreachable!(),
+            Store::Signed(_) | Store::Damaged => Err(EIO),
             Store::Pages(pages) => {
                 pages.extract_if(whole.start / PAGE..whole.end / PAGE, |_, _| true).for_each(drop);
                 for edge in edges {
@@ -220,10 +247,21 @@ impl Contents {
                 Ok(())
             }
             Store::Object(object) => {
-                parts(whole, WINDOW).try_for_each(|part| object.discard(part))?;
-                edges.try_for_each(|edge| {
-                    let length = edge.end - edge.start;
-                    object.visit(edge, |at| fill_with_zeros(&mut Buffers::one(at, length)?, length))
+                let mut has_begun = false;
+                let cleared = parts(whole, WINDOW).chain(edges).try_for_each(|part| {
+                    let length = part.end - part.start;
+                    object.visit(part, |at| {
+                        has_begun = true;
+                        match length {
+                            PAGE.. => object::discard(at, length),
+                            _ => fill_with_zeros(&mut Buffers::one(at, length)?, length),
+                        }
+                    })
+                });
+                cleared.inspect_err(|_| {
+                    if has_begun {
+                        self.damage();
+                    }
                 })
             }
         }

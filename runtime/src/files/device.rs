@@ -2,7 +2,7 @@
 //! The devices that need no kernel.
 
 use super::contents::fill_with_zeros;
-use crate::linux::{ENOSPC, ENXIO, Result};
+use crate::linux::{EFAULT, ENOSPC, ENXIO, Result, require};
 use crate::memory::Buffers;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,11 +38,13 @@ impl Device {
     }
 }
 
-/// The Guardian answers `getrandom`, and never cuts short a request this small.
+/// The Guardian answers `getrandom`, and cuts short a request this small only at a bad address.
 fn fill_with_random(into: &mut Buffers) -> Result {
     const WHOLE: usize = 2048;
     while into.left() != 0 {
-        into.use_next(WHOLE, |start, length| wait!(getrandom, start, length).map(drop))?;
+        into.use_next(WHOLE, |start, length| {
+            require(wait!(getrandom, start, length)? == length as u64, EFAULT)
+        })?;
     }
     Ok(())
 }

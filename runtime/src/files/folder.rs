@@ -5,7 +5,7 @@ use alloc::collections::BTreeMap;
 use alloc::rc::Rc;
 use alloc::vec::Vec;
 
-use super::{Inode, Node, Signed};
+use super::{Body, Inode, Node, Signed};
 
 /// An entry, as `getdents64` gives it.
 pub struct Listed<'a> {
@@ -48,7 +48,10 @@ impl Folder {
     }
 
     pub(super) fn like(original: Signed, parent: Node) -> Self {
-        Self { parent, name: original.name().to_vec(), original: Some(original), ..Self::new() }
+        let mut folder = Self::new();
+        folder.move_to(parent, original.name());
+        folder.original = Some(original);
+        folder
     }
 
     pub(super) fn move_to(&mut self, parent: Node, name: &[u8]) {
@@ -89,5 +92,18 @@ impl Folder {
             let inode = &self.entries[name].inode;
             Listed { name, inode: inode.id().inode, kind: inode.attributes().kind(), next: age + 1 }
         })
+    }
+}
+
+/// It may be all that keeps a long line of removed folders. They go in turn, to spare the stack.
+impl Drop for Folder {
+    fn drop(&mut self) {
+        let leave = |folder: &mut Self| core::mem::replace(&mut folder.parent, Node::ROOT);
+        let mut above = leave(self);
+        while let Node::Scratch(inode) = above
+            && let Some(Body::Folder(mut folder)) = Rc::into_inner(inode).map(|inode| inode.body)
+        {
+            above = leave(folder.get_mut());
+        }
     }
 }

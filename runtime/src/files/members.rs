@@ -6,6 +6,7 @@ use alloc::vec::Vec;
 
 use super::status::MEMBER_DEVICE;
 use super::{Attributes, FileId, Kind, Node, Place, Public, Status};
+use crate::guards::Guard;
 use crate::instance::instance;
 use crate::linux::{ENOENT, Fd, Result, S_IFDIR, S_IFLNK, S_IFREG};
 use crate::tasks::Task;
@@ -33,7 +34,10 @@ fn number(name: &[u8]) -> Option<i32> {
     str::from_utf8(name).ok()?.parse().ok()
 }
 
-/// The task that a folder of `/proc` describes, if that is a member.
+/// No task has this id.
+const STRANGER: u64 = 0;
+
+/// The task that a folder of `/proc` describes, if it is a process's.
 fn described(folder: &Public, asker: &Task) -> Option<u64> {
     let mut names = folder.names().skip(1);
     let process = names.next()?;
@@ -41,7 +45,10 @@ fn described(folder: &Public, asker: &Task) -> Option<u64> {
     match process {
         _ if !is_whole => None,
         b"self" | b"thread-self" => Some(asker.id),
-        _ => instance().tasks.with_pid(number(process)?)?.any_task().map(|task| task.id),
+        _ => {
+            let member = instance().tasks.with_pid(number(process)?);
+            Some(member.and_then(|it| it.any_task()).map_or(STRANGER, |task| task.id))
+        }
     }
 }
 
@@ -57,7 +64,12 @@ impl Member {
             b"fd" => Item::Descriptors,
             _ => return None,
         };
-        Some(Self { task: described(folder, asker)?, item, twin: folder.join(name) })
+        let task = described(folder, asker)?;
+        // A stranger has no links. It may be a member that the kernel has just killed, and then the
+        // rest of the path is private.
+        let is_text = matches!(item, Item::Arguments | Item::Environment);
+        let is_ours = task != STRANGER || !is_text && Guard::MembersOnly.is_on();
+        is_ours.then(|| Self { task, item, twin: folder.join(name) })
     }
 
     fn task(&self) -> Result<Rc<Task>> {

@@ -8,7 +8,7 @@ use core::cell::{Cell, RefCell};
 use super::{Body, Contents, Device, FileId, Node, Owner, Place, Signed};
 use crate::channels::{End, Socket};
 use crate::instance::instance;
-use crate::linux::Open;
+use crate::linux::{Open, Pid};
 
 pub enum Kind {
     /// The real descriptor is all that there is to it.
@@ -35,13 +35,22 @@ pub struct OpenFile {
     pub place: Option<Place>,
     pub flags: Cell<Open>,
     pub position: Cell<u64>,
+    /// The process that it names, if it is a pidfd.
+    pub process: Cell<Option<Pid>>,
 }
 
 impl OpenFile {
     pub fn new(kind: Kind, place: Option<Place>, flags: Open) -> Rc<Self> {
         let passing = Open::CREAT | Open::EXCL | Open::NOCTTY | Open::TRUNC | Open::CLOEXEC;
         let (flags, position) = (Cell::new(flags - passing), Cell::new(0));
-        Rc::new(Self { id: instance().ids.next(), kind, place, flags, position })
+        Rc::new(Self {
+            id: instance().ids.next(),
+            kind,
+            place,
+            flags,
+            position,
+            process: None.into(),
+        })
     }
 
     /// One of the kernel's, that no path led to.

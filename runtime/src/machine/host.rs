@@ -9,8 +9,12 @@ use blindfold_abi::syscall::Syscall;
 use super::Birth;
 pub use crate::calls::{Arrival, Ending, PASSED, Start, answer, note_birth, start};
 pub use crate::files::Image;
+pub use crate::guards::Guard;
 pub use crate::instance::Instance;
 use crate::linux::Errno;
+
+/// Set in each address of the runtime's own memory, which is the host's. The program's is a model's.
+pub const OWN_MEMORY: u64 = 0x5ab1 << 48;
 
 /// All that the runtime needs from outside. `el0` has a function for each, and describes it.
 #[allow(missing_docs)]
@@ -25,6 +29,7 @@ pub trait Machine {
     fn is_alive(&self, thread: Handle) -> bool;
     fn copy(&self, to: u64, from: u64, length: usize) -> bool;
     fn blank(&self) -> u64;
+    fn is_on(&self, guard: Guard) -> bool;
     fn clock(&self, which: i32) -> [u64; 2];
     fn new_stack(&self) -> Result<u64, Errno>;
 }
@@ -53,6 +58,7 @@ delegate! {
     is_alive(thread: Handle) -> bool;
     copy(to: u64, from: u64, length: usize) -> bool;
     blank() -> u64;
+    is_on(guard: Guard) -> bool;
     clock(which: i32) -> [u64; 2];
     new_stack() -> Result<u64, Errno>;
 }

@@ -24,10 +24,15 @@ pub use strings::Strings;
 pub use table::Table;
 
 use crate::files::{Node, OpenFile, Owner};
+use crate::guards::Guard;
 use crate::instance::instance;
 use crate::ipc::Attachment;
-use crate::linux::{CLONE_FILES, CLONE_FS, CLONE_VM, Fd, Peer, Result};
+use crate::kernel::caught_lying;
+use crate::linux::{CLONE_FILES, CLONE_FS, CLONE_VM, Fd, Open, Peer, Pid, Result};
 use crate::machine;
+
+/// A start can inherit descriptors below this number, and a program can count on getting them.
+pub const LOW_NUMBERS: Fd = 64;
 
 /// A thread.
 pub struct Task {
@@ -193,6 +198,35 @@ impl Task {
     /// What a descriptor in an argument leads to.
     pub fn file(&self, number: u64) -> Result<Rc<OpenFile>> {
         self.table.borrow().get(number as Fd)
+    }
+
+    /// Takes a new descriptor, which Linux gives the lowest free number from `least` on. Programs
+    /// count on that to put a file in the place of their output, so a low one is moved there.
+    pub fn add(&self, mut number: u64, least: Fd, file: Rc<OpenFile>, closes_on_exec: bool) -> u64 {
+        Guard::LowestNumber.insist(number as Fd >= least);
+        // Another thread may have been given a number that is not in the table yet.
+        let is_alone = Rc::strong_count(&self.table.borrow()) == 1;
+        let (table, lower) = (self.table(), least..LOW_NUMBERS.min(number as Fd));
+        if let Some(free) = table.first_free(lower).filter(|_| is_alone)
+            && table.get(number as Fd).is_err()
+            && Guard::LowestNumber.is_on()
+        {
+            let flags = if closes_on_exec { Open::CLOEXEC.bits() } else { 0 };
+            let moved = call!(dup3, number, free, flags).unwrap_or_else(|_| caught_lying());
+            _ = call!(close, number);
+            number = moved;
+        }
+        table.add(number, file, closes_on_exec)
+    }
+
+    /// The child with an id that its process can wait for.
+    pub fn child_with(&self, pid: Pid) -> Option<Rc<Process>> {
+        instance().tasks.with_pid(pid).filter(|_| self.process.children.borrow().contains(&pid))
+    }
+
+    /// Whether its process can wait for such a child.
+    pub fn has_child(&self, is_it: impl Fn(&Process) -> bool) -> bool {
+        self.process.each_child().any(|child| is_it(&child))
     }
 
     /// Forgets a descriptor, if it is one. The caller sees to the real one.

@@ -4,10 +4,11 @@
 use alloc::collections::BTreeSet;
 use alloc::rc::{Rc, Weak};
 use core::cell::{Cell, RefCell};
+use core::iter::successors;
 
 use super::{Program, Task};
 use crate::instance::instance;
-use crate::linux::{Pid, SIGCHLD, SignalAction};
+use crate::linux::{Pid, SIGCHLD, SIGKILL, SignalAction};
 
 /// `SIGCHLD` to `SIGURG`, and `SIGWINCH`: the signals that never end a process.
 const HARMLESS: u64 = 0x7f << 16 | 1 << 27;
@@ -15,6 +16,7 @@ const HARMLESS: u64 = 0x7f << 16 | 1 << 27;
 pub struct Process {
     pub id: u64,
     pub(super) pid: Cell<Pid>,
+    pub group: Cell<Pid>,
     pub(super) parent: Weak<Process>,
     pub(super) tasks: RefCell<BTreeSet<u64>>,
     /// Those that it has not waited for.
@@ -22,10 +24,14 @@ pub struct Process {
     program: RefCell<Rc<Program>>,
     /// The status that it has asked to exit with.
     pub exit: Cell<Option<u8>>,
-    /// A member has sent it a signal that ends it.
-    pub(super) is_doomed: Cell<bool>,
-    /// Linux may have let a child of it go with no `wait`.
-    pub may_lose_children: Cell<bool>,
+    /// The usual `wait` may never see it, as it does not send `SIGCHLD` or its parent wants none.
+    pub may_vanish: Cell<bool>,
+    /// `SIGCHLD` is ignored, or has `SA_NOCLDWAIT`.
+    discards_children: Cell<bool>,
+    /// The signals that members have sent it, and that end it.
+    fatal: Cell<u64>,
+    /// Those that it takes with `sigtimedwait` or `signalfd`.
+    awaited: Cell<u64>,
     handled: Cell<u64>,
     ignored: Cell<u64>,
 }
@@ -43,13 +49,16 @@ impl Process {
         Self {
             id: instance().ids.next(),
             pid: Cell::new(0),
+            group: Cell::new(0),
             parent: Weak::new(),
             tasks: RefCell::default(),
             children: RefCell::default(),
             program: RefCell::new(program),
             exit: Cell::new(None),
-            is_doomed: Cell::new(false),
-            may_lose_children: Cell::new(false),
+            may_vanish: Cell::new(false),
+            discards_children: Cell::new(false),
+            fatal: Cell::new(0),
+            awaited: Cell::new(0),
             handled: Cell::new(0),
             ignored: Cell::new(0),
         }
@@ -57,9 +66,14 @@ impl Process {
 
     /// A copy of it, which is its child or else its sibling.
     pub fn fork(self: &Rc<Self>, is_sibling: bool) -> Rc<Self> {
+        let parent = if is_sibling { self.parent.clone() } else { Rc::downgrade(self) };
+        let is_discarded = parent.upgrade().is_some_and(|parent| parent.discards_children.get());
         Rc::new(Self {
-            parent: if is_sibling { self.parent.clone() } else { Rc::downgrade(self) },
-            may_lose_children: Cell::new(self.ignores(SIGCHLD)),
+            parent,
+            group: self.group.clone(),
+            may_vanish: Cell::new(is_discarded || is_sibling && self.may_vanish.get()),
+            discards_children: self.discards_children.clone(),
+            awaited: self.awaited.clone(),
             handled: self.handled.clone(),
             ignored: self.ignored.clone(),
             ..Self::new(self.program())
@@ -75,10 +89,10 @@ impl Process {
         self.parent.upgrade().filter(|parent| !parent.has_ended())
     }
 
-    /// Whether it has such a child, or with no id, any.
-    pub fn has_child(&self, pid: Option<Pid>) -> bool {
-        let children = self.children.borrow();
-        pid.map_or(!children.is_empty(), |pid| children.contains(&pid))
+    pub(super) fn each_child(&self) -> impl Iterator<Item = Rc<Self>> {
+        let after = |pid: Pid| self.children.borrow().range(pid.checked_add(1)?..).next().copied();
+        successors(after(0), move |&pid| after(pid))
+            .filter_map(|pid| instance().tasks.with_pid(pid))
     }
 
     pub fn has_ended(&self) -> bool {
@@ -101,6 +115,8 @@ impl Process {
     pub fn run(&self, program: Rc<Program>) {
         self.program.replace(program);
         self.handled.set(0);
+        self.awaited.set(0);
+        self.discards_children.set(self.ignores(SIGCHLD));
     }
 
     pub(super) fn ignores(&self, signal: u32) -> bool {
@@ -114,15 +130,28 @@ impl Process {
             |mask: u64, is_set| if is_set { mask | bit(signal) } else { mask & !bit(signal) };
         self.handled.update(|mask| with(mask, action.handler > SIG_IGN));
         self.ignored.update(|mask| with(mask, action.handler == SIG_IGN));
-        if signal == SIGCHLD && (action.handler == SIG_IGN || action.flags & SA_NOCLDWAIT != 0) {
-            self.may_lose_children.set(true);
+        if signal == SIGCHLD {
+            let discards = action.handler == SIG_IGN || action.flags & SA_NOCLDWAIT != 0;
+            self.discards_children.set(discards);
+            if discards {
+                self.each_child().for_each(|child| child.may_vanish.set(true));
+            }
         }
+    }
+
+    /// It has blocked some signals, to take them in its own time.
+    pub fn note_awaited(&self, set: u64) {
+        self.awaited.update(|awaited| awaited | set & !bit(SIGKILL));
+        self.fatal.update(|fatal| fatal & !self.awaited.get());
     }
 
     /// A member has caused it a signal.
     pub fn note_signal(&self, signal: u32) {
-        if bit(signal) & !(HARMLESS | self.handled.get() | self.ignored.get()) != 0 {
-            self.is_doomed.set(true);
-        }
+        let harmless = HARMLESS | self.handled.get() | self.ignored.get() | self.awaited.get();
+        self.fatal.update(|fatal| fatal | bit(signal) & !harmless);
+    }
+
+    pub(super) fn is_doomed(&self) -> bool {
+        self.fatal.get() != 0
     }
 }

@@ -10,9 +10,10 @@ use core::cell::{Cell, RefCell};
 
 use super::{Process, Task};
 use crate::files::Owner;
+use crate::guards::Guard;
 use crate::instance::instance;
 use crate::ipc;
-use crate::kernel::caught_lying;
+use crate::kernel::{PATIENCE, caught_lying, pause};
 use crate::linux::{Pid, SIGCHLD};
 use crate::machine;
 
@@ -58,15 +59,14 @@ impl Tasks {
     /// Takes the kernel's id for a new process, of which both it and its parent hear.
     pub fn name(&self, process: &Rc<Process>, pid: Pid) {
         match process.pid.replace(pid) {
+            _ if pid == 0 => caught_lying(),
             0 => {}
             known if known == pid => return,
             _ => caught_lying(),
         }
         if let Some(earlier) = self.with_pid(pid) {
-            let is_awaited = earlier.parent().is_some_and(|parent| !parent.may_lose_children.get());
-            if is_awaited || !self.confirm_death(&earlier) {
-                caught_lying();
-            }
+            let is_awaited = earlier.parent().is_some() && !earlier.may_vanish.get();
+            Guard::FreshPid.insist(!is_awaited && self.confirm_death(&earlier));
             self.forget(&earlier);
         }
         self.processes.borrow_mut().insert(pid, process.clone());
@@ -89,22 +89,40 @@ impl Tasks {
             if task.thread.get().is_none_or(machine::is_alive) {
                 continue;
             }
-            if task.launch.borrow().is_some() && !task.process.is_doomed.get() {
-                task.commit_exec();
-            } else {
+            if task.launch.borrow().is_none() || task.process.is_doomed() {
                 self.bury(&task);
+            } else if !self.can_run(&task.process) {
+                task.commit_exec();
             }
         }
         self.swept.set(self.by_id.borrow().len());
     }
 
+    /// Whether something that the kernel has said turns out to be so. Others run meanwhile.
+    pub fn bear_out(&self, is_so: impl Fn() -> bool) -> bool {
+        for looks in 0..PATIENCE {
+            if !is_so() {
+                self.sweep();
+            }
+            if is_so() {
+                return true;
+            }
+            pause(looks);
+        }
+        false
+    }
+
+    /// Whether any thread that a process has had can run again.
+    pub fn can_run(&self, process: &Process) -> bool {
+        self.of(process).iter().any(|task| task.thread.get().is_some_and(machine::is_alive))
+    }
+
     /// Whether no thread of a process can run again. If so it is ended, and so is any birth or
     /// exec that it was in the middle of.
     pub fn confirm_death(&self, process: &Process) -> bool {
-        let tasks = self.of(process);
-        let is_dead = !tasks.iter().any(|task| task.thread.get().is_some_and(machine::is_alive));
+        let is_dead = !self.can_run(process);
         if is_dead {
-            tasks.iter().for_each(|task| self.bury(task));
+            self.of(process).iter().for_each(|task| self.bury(task));
         }
         is_dead
     }
@@ -123,10 +141,14 @@ impl Tasks {
         let is_replacing =
             |other: &Rc<Task>| other.id != task.id && other.launch.borrow().is_some();
         let is_chosen = process.exit.get().is_some()
-            || process.is_doomed.get()
+            || process.is_doomed()
             || self.of(process).iter().any(is_replacing);
         if !is_chosen {
             task.table().cut();
+        }
+        if task.thread.get().is_none() {
+            // It could yet be born, so no other thread may have its stack.
+            task.stack.take();
         }
         self.end(task);
     }

@@ -6,10 +6,10 @@ use alloc::collections::BTreeMap;
 use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::cell::RefCell;
-use core::ops::RangeInclusive;
+use core::ops::{Range, RangeInclusive};
 
 use crate::files::OpenFile;
-use crate::kernel::caught_lying;
+use crate::guards::Guard;
 use crate::linux::{EBADF, Fd, Result};
 
 #[derive(Clone)]
@@ -29,10 +29,16 @@ impl Table {
     /// Takes a number that the kernel has just given. If that were in use, the program would have
     /// two ideas of one descriptor, and might write a secret to the public one.
     pub fn add(&self, number: u64, file: Rc<OpenFile>, closes_on_exec: bool) -> u64 {
-        if self.0.borrow_mut().insert(number as Fd, Descriptor { file, closes_on_exec }).is_some() {
-            caught_lying();
-        }
+        let earlier = self.0.borrow_mut().insert(number as Fd, Descriptor { file, closes_on_exec });
+        Guard::FreshNumber.insist(earlier.is_none());
         number
+    }
+
+    /// The first of some numbers that is not in use.
+    pub(super) fn first_free(&self, mut numbers: Range<Fd>) -> Option<Fd> {
+        let descriptors = self.0.borrow();
+        let mut used = descriptors.range(numbers.start..).map(|(&number, _)| number);
+        numbers.find(|&number| used.next() != Some(number))
     }
 
     pub(super) fn remove(&self, number: Fd) -> Option<Rc<OpenFile>> {

@@ -20,8 +20,12 @@ pub use load::image;
 pub use shared::instance;
 
 use super::BLANK_SIZE;
+use crate::guards::Guard;
 use crate::linux::{Arguments, Errno, MAP_ANONYMOUS, MAP_NORESERVE, MAP_PRIVATE};
 use crate::object::Placement;
+
+/// The bits that tell the runtime's own addresses from the program's. Only a model needs any.
+pub const OWN_MEMORY: u64 = 0;
 
 /// The bytes of a thread's stack for the runtime.
 const STACK_SIZE: usize = 64 << 10;
@@ -44,6 +48,11 @@ impl<const SIZE: usize> Reserved<SIZE> {
     fn start(&self) -> u64 {
         self.0.get().expose_provenance() as u64
     }
+}
+
+#[inline(always)]
+pub fn is_on(_: Guard) -> bool {
+    true
 }
 
 /// The address of bytes that never hold a secret, for the zeros that channels carry.
