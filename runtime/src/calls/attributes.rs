@@ -62,14 +62,15 @@ fn chown(task: &Task, node: &Node, user: u64, group: u64) -> Result<Reply> {
     let is_modest = user.is_none_or(|user| user == old.user)
         && group.is_none_or(|group| group == old.group || who.is_in(group));
     require(is_modest || who.overrides_permissions(), EPERM)?;
-    if user.or(group).is_some() {
+    let is_privileged = old.kind() != S_IFDIR && old.mode & (S_ISUID | S_ISGID) != 0;
+    if user.or(group).is_some() || is_privileged {
         old.require_owner(&who)?;
     }
     inode.change(|it| {
-        (it.user, it.group) = (user.unwrap_or(it.user), group.unwrap_or(it.group));
         if it.kind() != S_IFDIR {
-            it.mode &= if it.mode & S_IXGRP != 0 { !(S_ISUID | S_ISGID) } else { !S_ISUID };
+            it.drop_privileges(&who);
         }
+        (it.user, it.group) = (user.unwrap_or(it.user), group.unwrap_or(it.group));
     });
     DONE
 }

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
-//! Calls that make a thread or a process. `clone3` is not among them: programs do without it.
+//! Calls that make a thread or a process.
+
+use alloc::vec::Vec;
 
 use blindfold_abi::call::Handle;
 
@@ -44,6 +46,22 @@ pub fn clone(
         memory::put(parent_word, &pidfd)?;
     }
     Ok(Reply::Value(pid))
+}
+
+/// It becomes a `clone`, so whatever only it can ask for is refused.
+pub fn clone3(task: &Task, [address, size, ..]: Arguments) -> Result<Reply> {
+    const CLONE_PARENT_SETTID: u64 = 0x10_0000;
+    const SMALLEST: usize = 8;
+    require(size <= PAGE, E2BIG)?;
+    let words: Vec<u64> = memory::get_many(address, size as usize / size_of::<u64>())?;
+    let (known, newer) = words.split_first_chunk::<SMALLEST>().ok_or(EINVAL)?;
+    let [flags, pidfd, child_word, parent_word, signal, stack, length, tls] = *known;
+    require(flags & EXIT_SIGNAL == 0 && signal <= 64 && (stack == 0) == (length == 0), EINVAL)?;
+    let has_two_words = flags & CLONE_PIDFD != 0 && flags & CLONE_PARENT_SETTID != 0;
+    // This error has the C library try `clone`.
+    require(flags >> 32 == 0 && !has_two_words && newer.iter().all(|&word| word == 0), ENOSYS)?;
+    let parent_word = if flags & CLONE_PIDFD != 0 { pidfd } else { parent_word };
+    clone(task, [flags | signal, stack.wrapping_add(length), parent_word, tls, child_word, 0])
 }
 
 pub(super) fn arrive(task: &Task, thread: Handle) {

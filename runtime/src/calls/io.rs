@@ -115,7 +115,7 @@ pub(super) fn write(
     let start = if appends { contents.size() } else { offset.unwrap_or(file.position.get()) };
     let ending = contents.write(start, from);
     if from.used() != 0 {
-        file.private().ok_or(EBADF)?.writable()?.touch();
+        file.private().ok_or(EBADF)?.writable()?.note_write(&task.credentials());
         if offset.is_none() {
             file.position.set(start + from.used());
         }
@@ -158,11 +158,11 @@ pub fn lseek(task: &Task, [number, offset, whence, ..]: Arguments) -> Result<Rep
     Ok(Reply::Value(position))
 }
 
-pub(super) fn resize(node: &Node, size: u64) -> Result {
+pub(super) fn resize(task: &Task, node: &Node, size: u64) -> Result {
     let inode = node.writable()?;
     let Body::File(contents) = &inode.body else { return Err(EINVAL) };
     contents.borrow_mut().resize(size)?;
-    inode.touch();
+    inode.note_write(&task.credentials());
     Ok(())
 }
 
@@ -174,7 +174,7 @@ pub fn truncate(task: &Task, given @ [path, size, ..]: Arguments) -> Result<Repl
         node => {
             require(node.kind() == Some(S_IFREG), EINVAL)?;
             node.writable()?.attributes().permit(&task.credentials(), Access::WRITE)?;
-            resize(&node, size).and(DONE)
+            resize(task, &node, size).and(DONE)
         }
     }
 }
@@ -184,7 +184,7 @@ pub fn ftruncate(task: &Task, [number, size, ..]: Arguments) -> Result<Reply> {
     let Some(node) = file.private() else { return PASS };
     require(!matches!(file.kind, Kind::Path), EBADF)?;
     require(size <= MAX_SIZE && file.flags.get().writes() && file.contents().is_some(), EINVAL)?;
-    resize(node, size).and(DONE)
+    resize(task, node, size).and(DONE)
 }
 
 /// Memory is found when it is written, so there is nothing to set aside.
@@ -193,6 +193,7 @@ pub fn fallocate(task: &Task, [number, mode, offset, length, ..]: Arguments) -> 
     const PUNCH_HOLE: u32 = 2 | KEEP_SIZE;
     let file = task.file(number)?;
     let Some(node) = file.private() else { return PASS };
+    require(!matches!(file.kind, Kind::Path), EBADF)?;
     require(offset <= MAX_SIZE && (1..=MAX_SIZE).contains(&length), EINVAL)?;
     require(file.flags.get().writes(), EBADF)?;
     let contents =
@@ -200,12 +201,12 @@ pub fn fallocate(task: &Task, [number, mode, offset, length, ..]: Arguments) -> 
     let (end, size) = (offset + length, contents.borrow().size());
     require(end <= MAX_SIZE, EFBIG)?;
     match mode as u32 {
-        0 if end > size => resize(node, end)?,
+        0 if end > size => resize(task, node, end)?,
         KEEP_SIZE if end > size => contents.borrow().require_unsealed(Seals::GROW)?,
         0 | KEEP_SIZE => {}
         PUNCH_HOLE => {
             contents.borrow_mut().punch_hole(offset.min(size)..end)?;
-            node.writable()?.touch();
+            node.writable()?.note_write(&task.credentials());
         }
         _ => return Err(EOPNOTSUPP),
     }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! Mapping a private file.
 
+use core::ops::Range;
+
 use blindfold_abi::process::MAP_IMAGE;
 
 use super::{PASS, Reply};
@@ -17,6 +19,9 @@ pub fn mmap(
     task: &Task,
     [address, length, protection, flags, number, offset]: Arguments,
 ) -> Result<Reply> {
+    if flags & (MAP_FIXED | MAP_FIXED_NOREPLACE) == MAP_FIXED {
+        task.space().forget_copies(pages(address, length));
+    }
     if flags & MAP_ANONYMOUS != 0 {
         return PASS;
     }
@@ -47,7 +52,8 @@ pub fn mmap(
             }
             contents.borrow_mut().map_shared(placement, offset)
         }
-        (_, Some(contents)) => map_copy(&contents.borrow(), placement, offset),
+        (_, Some(contents)) => map_copy(&contents.borrow(), placement, offset)
+            .inspect(|&start| task.space().note_copy(pages(start, length))),
         _ => Err(ENODEV),
     };
     start.map(Reply::Value)
@@ -93,6 +99,27 @@ fn map_copy(contents: &Contents, placement: Placement, offset: u64) -> Result<u6
         call!(mprotect, address, length, placement.protection)
     };
     fill().inspect_err(|_| _ = call!(munmap, address, length)).and(Ok(address))
+}
+
+fn pages(start: u64, length: u64) -> Range<u64> {
+    start..start.saturating_add(length).saturating_add(PAGE - 1) / PAGE * PAGE
+}
+
+pub fn munmap(task: &Task, [start, length, ..]: Arguments) -> Result<Reply> {
+    task.space().forget_copies(pages(start, length));
+    PASS
+}
+
+/// A copy would grow by zeros, and not by the rest of its file.
+pub fn mremap(task: &Task, [start, length, ..]: Arguments) -> Result<Reply> {
+    require(!task.space().has_copy_in(pages(start, length)), ENOMEM).and(PASS)
+}
+
+/// A copy that was discarded would become zeros, and not its file again.
+pub fn madvise(task: &Task, [start, length, advice, ..]: Arguments) -> Result<Reply> {
+    // `MADV_DONTNEED`, `MADV_FREE`, `MADV_WIPEONFORK` and `MADV_DONTNEED_LOCKED`
+    let discards = matches!(advice as u32, 4 | 8 | 18 | 24);
+    require(!discards || !task.space().has_copy_in(pages(start, length)), EINVAL).and(PASS)
 }
 
 /// The whole image and all the room for scratch are mapped, so only what is touched can be locked.

@@ -92,11 +92,12 @@ pub fn linkat(task: &Task, [old_folder, old, folder, path, flags, _]: Arguments)
         return wait!(linkat, AT_FDCWD, old.string(), AT_FDCWD, new.string(), follows.bits())
             .and(DONE);
     }
+    require(!found.has_slash || found.node.is_some(), ENOENT)?;
     let folder = folder_for(task, &found)?;
     let inode = original.node.writable().map_err(|_| EXDEV)?;
     require(!inode.is_folder(), EPERM)?;
     // Of the files with no name, only one from `O_TMPFILE` may get one.
-    require(!found.has_slash && (inode.attributes().links != 0 || !original.is_named()), ENOENT)?;
+    require(inode.attributes().links != 0 || !original.is_named(), ENOENT)?;
     inode.link(folder, &found.name).and(DONE)
 }
 
@@ -104,18 +105,17 @@ pub fn linkat(task: &Task, [old_folder, old, folder, path, flags, _]: Arguments)
 fn removable<'a>(task: &Task, found: &'a Found) -> Result<(&'a Rc<Inode>, &'a Rc<Inode>)> {
     let folder = found.folder.writable()?;
     let inode = found.node.as_ref().ok_or(ENOENT)?.writable()?;
-    require(inode.is_folder() || !found.has_slash, ENOTDIR)?;
     folder.attributes().permit_removal(&task.credentials(), &inode.attributes())?;
     Ok((inode, folder))
 }
 
 /// Checks that a file may go as a folder does, or else as any other file does.
-fn check_kind(inode: &Rc<Inode>, as_folder: bool) -> Result {
-    if as_folder {
-        require(inode.folder()?.is_empty(), ENOTEMPTY)
-    } else {
-        require(!inode.is_folder(), EISDIR)
-    }
+fn check_kind(inode: &Inode, as_folder: bool) -> Result {
+    require(inode.is_folder() == as_folder, if as_folder { ENOTDIR } else { EISDIR })
+}
+
+fn check_empty(inode: &Rc<Inode>) -> Result {
+    require(!inode.is_folder() || inode.folder()?.is_empty(), ENOTEMPTY)
 }
 
 pub fn unlinkat(task: &Task, given @ [folder, path, flags, ..]: Arguments) -> Result<Reply> {
@@ -127,8 +127,12 @@ pub fn unlinkat(task: &Task, given @ [folder, path, flags, ..]: Arguments) -> Re
     if let Some(Node::Public(public)) = &found.node {
         return forward(Syscall::unlinkat, given, 1, public);
     }
+    if let Some(node) = found.node.as_ref().filter(|_| found.has_slash && !as_folder) {
+        return Err(if node.is_folder() { EISDIR } else { ENOTDIR });
+    }
     let (inode, folder) = removable(task, &found)?;
     check_kind(inode, as_folder)?;
+    check_empty(inode)?;
     inode.unlink(folder, &found.name).and(DONE)
 }
 
@@ -140,7 +144,8 @@ pub fn renameat(
     require(matches!(flags, 0 | RENAME_NOREPLACE | RENAME_EXCHANGE), EINVAL)?;
     let (from, to) =
         (find(task, old_folder, old, Last::Name)?, find(task, new_folder, new, Last::Name)?);
-    require(!from.name.is_empty() && !to.name.is_empty(), EBUSY)?;
+    require(!from.name.is_empty(), EBUSY)?;
+    require(!to.name.is_empty(), if flags == RENAME_NOREPLACE { EEXIST } else { EBUSY })?;
     match (&from.node, &to.node) {
         (Some(Node::Public(old)), Some(Node::Public(new))) => {
             wait!(renameat2, AT_FDCWD, old.string(), AT_FDCWD, new.string(), flags).and(DONE)
@@ -151,32 +156,42 @@ pub fn renameat(
     }
 }
 
+/// The checks come in Linux's order, so that the same one fails first.
 fn rename(task: &Task, from: &Found, to: &Found, flags: u32) -> Result {
-    let (moved, old_folder) = removable(task, from)?;
-    require(flags != RENAME_NOREPLACE || to.node.is_none(), EEXIST)?;
-    require(flags != RENAME_EXCHANGE || to.node.is_some(), ENOENT)?;
-    require(moved.is_folder() || !to.has_slash || flags == RENAME_EXCHANGE, ENOTDIR)?;
+    let (old_folder, exchanges) = (from.folder.writable()?, flags == RENAME_EXCHANGE);
+    let moved = from.node.as_ref().ok_or(ENOENT)?.writable()?;
+    let replaced = to.node.as_ref().map(Node::writable).transpose()?;
+    require(flags != RENAME_NOREPLACE || replaced.is_none(), EEXIST)?;
+    let arriving = if exchanges { replaced.ok_or(ENOENT)? } else { moved };
+    require(
+        (moved.is_folder() || !from.has_slash) && (arriving.is_folder() || !to.has_slash),
+        ENOTDIR,
+    )?;
     require(!holds(moved, &to.folder), EINVAL)?;
-    let (replaced, new_folder) = match &to.node {
-        Some(_) => removable(task, to).map(|(replaced, folder)| (Some(replaced), folder))?,
-        None => (None, folder_for(task, to)?),
-    };
     if let Some(replaced) = replaced {
+        require(!holds(replaced, &from.folder), if exchanges { EINVAL } else { ENOTEMPTY })?;
         if Rc::ptr_eq(replaced, moved) {
             return Ok(());
-        } else if flags == RENAME_EXCHANGE {
-            require(!holds(replaced, &from.folder), EINVAL)?;
-        } else {
-            check_kind(replaced, moved.is_folder())?;
         }
-        replaced.unlink(new_folder, &to.name)?;
     }
+    removable(task, from)?;
+    let new_folder =
+        if replaced.is_some() { removable(task, to)?.1 } else { folder_for(task, to)? };
+    let lost = replaced.filter(|_| !exchanges);
+    lost.map_or(Ok(()), |lost| check_kind(lost, moved.is_folder()))?;
+    // A folder that gets another parent gets another `..`.
+    for inode in [moved, arriving]
+        .into_iter()
+        .filter(|inode| inode.is_folder() && !Rc::ptr_eq(old_folder, new_folder))
+    {
+        inode.attributes().permit(&task.credentials(), Access::WRITE)?;
+    }
+    lost.map_or(Ok(()), check_empty)?;
+
+    replaced.map_or(Ok(()), |replaced| replaced.unlink(new_folder, &to.name))?;
     moved.unlink(old_folder, &from.name)?;
     moved.link(new_folder, &to.name)?;
-    match replaced {
-        Some(replaced) if flags == RENAME_EXCHANGE => replaced.link(old_folder, &from.name),
-        _ => Ok(()),
-    }
+    if exchanges { arriving.link(old_folder, &from.name) } else { Ok(()) }
 }
 
 /// Whether a folder is another, or lies anywhere under it.

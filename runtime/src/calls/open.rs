@@ -21,9 +21,15 @@ pub fn openat(task: &Task, [folder, path, flags, mode, ..]: Arguments) -> Result
     if flags.contains(Open::PATH) {
         flags &= Open::PATH | Open::DIRECTORY | Open::NOFOLLOW | Open::CLOEXEC;
     }
+    let may_be_unnamed = flags.contains(Open::DIRECTORY) && flags.writes();
+    require(may_be_unnamed || !flags.contains(Open::TMPFILE), EINVAL)?;
     let is_exclusive = flags.contains(Open::CREAT | Open::EXCL);
-    let last =
-        if is_exclusive || flags.contains(Open::NOFOLLOW) { Last::Keep } else { Last::Follow };
+    let last = match (flags.contains(Open::CREAT), is_exclusive || flags.contains(Open::NOFOLLOW)) {
+        (true, true) => Last::Name,
+        (true, false) => Last::Create,
+        (false, true) => Last::Keep,
+        (false, false) => Last::Follow,
+    };
     let mut found = find(task, folder, path, last)?;
 
     let number = match &found.node {
@@ -93,14 +99,13 @@ fn open_existing(task: &Task, place: Place, flags: Open) -> Result<u64> {
     if flags.contains(Open::TRUNC)
         && let Kind::Scratch = kind
     {
-        super::io::resize(node, 0).inspect_err(|_| _ = call!(close, number))?;
+        super::io::resize(task, node, 0).inspect_err(|_| _ = call!(close, number))?;
     }
     Ok(add(task, number, kind, place, flags))
 }
 
 /// `O_TMPFILE`
 fn open_unnamed(task: &Task, folder: Place, flags: Open, mode: u32) -> Result<u64> {
-    require(flags.contains(Open::DIRECTORY) && flags.writes(), EINVAL)?;
     folder.node.expect_folder()?;
     folder.node.writable()?;
     folder.node.permit(&task.credentials(), Access::WRITE | Access::EXECUTE)?;

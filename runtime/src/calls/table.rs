@@ -17,7 +17,7 @@ use crate::tasks::Task;
 #[rustfmt::skip]
 pub const PASSED: Calls = set(&[
     // Memory
-    brk, munmap, mremap, mprotect, madvise, msync, mlock, mlock2, munlock, munlockall, mincore,
+    brk, mprotect, msync, mlock, mlock2, munlock, munlockall, mincore,
     mbind, get_mempolicy, set_mempolicy, set_mempolicy_home_node, migrate_pages, move_pages,
     membarrier, process_madvise, process_mrelease, getrandom,
     // Waiting
@@ -102,6 +102,9 @@ pub(super) fn dispatch(task: &Task, call: Syscall, given: Arguments) -> Result<R
         tee => transfer::only_public(task, &given[..2]),
         vmsplice => transfer::vmsplice(task, given),
         mmap => mapping::mmap(task, given),
+        munmap => mapping::munmap(task, given),
+        mremap => mapping::mremap(task, given),
+        madvise => mapping::madvise(task, given),
         mlockall => mapping::mlockall(given),
         flock => locking::flock(task, given),
 
@@ -154,6 +157,7 @@ pub(super) fn dispatch(task: &Task, call: Syscall, given: Arguments) -> Result<R
 
         // Processes
         clone => births::clone(task, given),
+        clone3 => births::clone3(task, given),
         unshare => births::unshare(task, given),
         execve => exec::execve(task, given),
         execveat => exec::execveat(task, given),

@@ -12,6 +12,7 @@ use crate::channels::{Pipe, Socket};
 use crate::instance::instance;
 use crate::kernel::now;
 use crate::linux::{ENOTDIR, Result, S_IFDIR, S_IFLNK, S_IFREG};
+use crate::tasks::Credentials;
 
 pub struct Inode {
     number: u64,
@@ -76,9 +77,14 @@ impl Inode {
         self.attributes.set(attributes);
     }
 
-    /// Notes that what it holds has changed.
-    pub fn touch(&self) {
-        self.change(|attributes| attributes.modified = attributes.changed);
+    /// Notes that someone has changed what it holds.
+    pub fn note_write(&self, who: &Credentials) {
+        self.change(|attributes| {
+            attributes.modified = attributes.changed;
+            if !who.is_root() {
+                attributes.drop_privileges(who);
+            }
+        });
     }
 
     pub fn is_folder(&self) -> bool {

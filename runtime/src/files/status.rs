@@ -2,7 +2,10 @@
 //! What `stat` says of a private file, and whom that lets do what.
 
 use crate::kernel::now;
-use crate::linux::{Access, EACCES, EPERM, Result, S_IFDIR, S_IFMT, S_ISVTX, Time, require};
+use crate::linux::{
+    Access, EACCES, EPERM, Result, S_IFDIR, S_IFMT, S_ISGID, S_ISUID, S_ISVTX, S_IXGRP, Time,
+    require,
+};
 use crate::tasks::Credentials;
 
 // The devices that private files are said to be on. All scratch folders share one.
@@ -47,6 +50,12 @@ impl Attributes {
 
     pub fn kind(&self) -> u32 {
         self.mode & S_IFMT
+    }
+
+    /// Takes away the set-user-ID and set-group-ID bits, as when someone changes a file.
+    pub fn drop_privileges(&mut self, who: &Credentials) {
+        let keeps_group = self.mode & S_IXGRP == 0 && (who.is_root() || who.is_in(self.group));
+        self.mode &= if keeps_group { !S_ISUID } else { !(S_ISUID | S_ISGID) };
     }
 
     pub fn permit(&self, who: &Credentials, wanted: Access) -> Result {

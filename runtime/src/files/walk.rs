@@ -16,6 +16,8 @@ pub enum Last {
     Follow,
     /// It is followed only before a slash.
     Keep,
+    /// It is followed unless a slash comes after it, as a file is to be made there.
+    Create,
     /// It is never followed, as the call is about the name.
     Name,
 }
@@ -107,14 +109,23 @@ impl Walk<'_> {
         let Some(last_name) = names.next_back() else { return Ok(Found::at(Place::of(folder))) };
         for name in names {
             let node = self.step(&folder, name)?.ok_or(ENOENT)?;
-            folder = if node.is_link() { self.link(folder, &node)?.place()?.node } else { node };
+            folder = if node.is_link() {
+                self.link(folder, &node, Last::Follow)?.place()?.node
+            } else {
+                node
+            };
         }
 
         let has_slash = path.ends_with(b"/");
-        let follows = last == Last::Follow || last == Last::Keep && has_slash;
+        let follows =
+            last == Last::Follow || last == if has_slash { Last::Keep } else { Last::Create };
         match self.step(&folder, last_name)? {
             Some(link) if follows && link.is_link() => {
-                let found = self.link(folder, &link)?;
+                let found = self.link(
+                    folder,
+                    &link,
+                    if last == Last::Create { last } else { Last::Follow },
+                )?;
                 Ok(Found { has_slash: has_slash || found.has_slash, ..found })
             }
             node => {
@@ -135,12 +146,12 @@ impl Walk<'_> {
         }
     }
 
-    fn link(&mut self, folder: Node, link: &Node) -> Result<Found> {
+    fn link(&mut self, folder: Node, link: &Node, last: Last) -> Result<Found> {
         self.links += 1;
         require(self.links <= MAX_LINKS, ELOOP)?;
         match link {
             Node::Member(member) => member.destination().map(Found::at),
-            _ => self.path(folder, &link.target()?, Last::Follow),
+            _ => self.path(folder, &link.target()?, last),
         }
     }
 }

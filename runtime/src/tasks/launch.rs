@@ -37,9 +37,9 @@ impl Launch {
             walk(task, &task.credentials(), task.surroundings().folder(), path, Last::Follow)?
                 .place()
         };
-        let mut script = name.clone();
+        let (mut script, room) = (name.clone(), room_for_strings());
         for _ in 0..=MAX_SCRIPTS {
-            require(program.arguments.size() + program.environment.size() <= MAX_TOTAL, E2BIG)?;
+            require(program.arguments.size() + program.environment.size() <= room, E2BIG)?;
             let file = runnable(task, &program.place)?;
             let Some(line) = file.bytes().strip_prefix(b"#!") else {
                 let elf = Elf::read(file)?;
@@ -83,6 +83,15 @@ impl Launch {
         let unpadded = words.as_bytes().len() + texts.len();
         [words.as_bytes(), &[0; 16][..unpadded.next_multiple_of(16) - unpadded], &texts].concat()
     }
+}
+
+/// As on Linux, that is a quarter of the stack.
+fn room_for_strings() -> usize {
+    const RLIMIT_STACK: u32 = 3;
+    const LEAST: usize = 128 << 10;
+    let mut limits = [0usize; 2];
+    _ = call!(prlimit64, 0, RLIMIT_STACK, 0, &mut limits);
+    (limits[0] / 4).clamp(LEAST, MAX_TOTAL)
 }
 
 fn runnable(task: &Task, place: &Place) -> Result<Signed> {

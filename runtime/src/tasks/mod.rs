@@ -6,11 +6,11 @@ mod elf;
 mod launch;
 mod process;
 mod registry;
+mod space;
 mod strings;
 mod table;
 
 use alloc::rc::Rc;
-use alloc::vec::Vec;
 use core::cell::{Cell, RefCell};
 
 use blindfold_abi::call::Handle;
@@ -20,16 +20,15 @@ pub use elf::Elf;
 pub use launch::{Launch, Program};
 pub use process::Process;
 pub use registry::Tasks;
+pub use space::Space;
 pub use strings::Strings;
 pub use table::Table;
 
 use crate::files::{Node, OpenFile, Owner};
 use crate::guards::Guard;
 use crate::instance::instance;
-use crate::ipc::Attachment;
 use crate::kernel::caught_lying;
 use crate::linux::{CLONE_FILES, CLONE_FS, CLONE_VM, Fd, Open, Peer, Pid, Result};
-use crate::machine;
 
 /// A start can inherit descriptors below this number, and a program can count on getting them.
 pub const LOW_NUMBERS: Fd = 64;
@@ -54,19 +53,6 @@ pub struct Task {
 pub struct Surroundings {
     folder: RefCell<Node>,
     pub umask: Cell<u32>,
-}
-
-/// What `CLONE_VM` shares.
-#[derive(Default)]
-pub struct Space {
-    pub attachments: RefCell<Vec<Attachment>>,
-    spare_stacks: RefCell<Vec<SpareStack>>,
-}
-
-/// It is in use until the thread that had it has gone.
-struct SpareStack {
-    top: u64,
-    user: Option<Handle>,
 }
 
 impl Surroundings {
@@ -117,7 +103,8 @@ impl Task {
 
     /// What a `clone` with some flags makes, in a process.
     pub fn child(&self, process: Rc<Process>, flags: u64) -> Result<Rc<Self>> {
-        let stack = if flags & CLONE_VM == 0 { self.stack.get() } else { self.new_stack()? };
+        let stack =
+            if flags & CLONE_VM == 0 { self.stack.get() } else { self.space().take_stack()? };
         let (table, space) = (self.table(), self.space());
         let child = Self::new(process, table, self.surroundings(), space, self.credentials());
         child.stack.set(stack);
@@ -135,22 +122,14 @@ impl Task {
             self.surroundings.replace(Surroundings::new(shared.folder(), shared.umask.get()));
         }
         if flags & CLONE_VM != 0 {
-            let attachments = self.space().attachments.clone();
-            self.space.replace(Rc::new(Space { attachments, ..Space::default() }));
+            self.space.replace(Rc::new(self.space().for_child()));
         }
-    }
-
-    fn new_stack(&self) -> Result<u64> {
-        let is_free = |spare: &mut SpareStack| !spare.user.is_some_and(machine::is_alive);
-        let spare = self.space().spare_stacks.borrow_mut().extract_if(.., is_free).next();
-        spare.map_or_else(machine::new_stack, |spare| Ok(spare.top))
     }
 
     /// Leaves its address space, for another or for good.
     fn leave_space(&self) {
-        let spare = SpareStack { top: self.stack.take(), user: self.thread.get() };
-        if spare.top != 0 {
-            self.space.take().spare_stacks.borrow_mut().push(spare);
+        if let top @ 1.. = self.stack.take() {
+            self.space.take().give_back_stack(top, self.thread.get());
         }
     }
 

@@ -7,9 +7,9 @@ use core::ops::Range;
 use crate::linux::{E2BIG, EFAULT, PAGE, Result, require};
 use crate::memory;
 
-/// Linux's limit on one string, and on them all with the usual limit on the stack.
+/// Linux's limit on one string, and the most that it ever allows of them all.
 const MAX_STRING: usize = 32 * PAGE as usize;
-pub(super) const MAX_TOTAL: usize = 2 << 20;
+pub(super) const MAX_TOTAL: usize = 6 << 20;
 const POINTER: usize = size_of::<u64>();
 
 /// They lie end to end, each with its NUL.

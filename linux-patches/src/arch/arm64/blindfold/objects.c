@@ -66,6 +66,7 @@ static int object_release(struct inode *inode, struct file *file)
 
 const struct file_operations blindfold_object_operations = {
 	.mmap = object_mmap,
+	.fsync = noop_fsync,
 	.release = object_release,
 };
 
