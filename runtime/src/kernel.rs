@@ -5,7 +5,10 @@
 use blindfold_abi::syscall::Syscall;
 
 use crate::guards::Guard;
-use crate::linux::*;
+use crate::linux::{
+    Arguments, EINTR, EIO, EMFILE, ENFILE, ENOMEM, ERESTART_RESTARTBLOCK, ERESTARTNOHAND,
+    ERESTARTNOINTR, ERESTARTSYS, Errno, Result, Time,
+};
 use crate::machine;
 
 /// Makes a system call that ends soon. The instance stays locked.

@@ -8,7 +8,9 @@ use blindfold_abi::process::{MAP_OBJECT, PR_BLINDFOLD_RELEASE};
 
 use crate::instance::instance;
 use crate::kernel::Vetted;
-use crate::linux::*;
+use crate::linux::{
+    EAGAIN, EEXIST, EINVAL, EPERM, MADV_REMOVE, MAP_SHARED, PAGE, PROT_READ, PROT_WRITE, Result,
+};
 
 /// Where a mapping goes, and what it allows.
 #[derive(Clone, Copy)]

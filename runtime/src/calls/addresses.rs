@@ -8,7 +8,7 @@ use super::paths::{WORKING_FOLDER, follow};
 use crate::channels::Socket;
 use crate::files::{Body, Found, Kind, Last, Node, OpenFile, Public};
 use crate::instance::instance;
-use crate::linux::*;
+use crate::linux::{AF_UNIX, Access, EACCES, ECONNREFUSED, EINVAL, ENAMETOOLONG, Result, require};
 use crate::memory;
 use crate::tasks::Task;
 

@@ -7,7 +7,10 @@ use super::identity::optional_id;
 use super::paths::{Target, WORKING_FOLDER, find, forward, node_at, target};
 use super::{DONE, PASS, Reply};
 use crate::files::{Kind, Last, Node};
-use crate::linux::*;
+use crate::linux::{
+    AT_FDCWD, Access, Arguments, At, EBADF, EINVAL, EOPNOTSUPP, EPERM, Fd, PERMISSIONS, Result,
+    S_IFDIR, S_ISGID, S_ISUID, Time, require,
+};
 use crate::memory;
 use crate::tasks::Task;
 

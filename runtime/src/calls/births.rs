@@ -9,7 +9,10 @@ use super::{DONE, Reply};
 use crate::files::OpenFile;
 use crate::instance::instance;
 use crate::kernel::Argument;
-use crate::linux::*;
+use crate::linux::{
+    Arguments, CLONE_FILES, CLONE_FS, CLONE_OWN_NAMESPACES, CLONE_PARENT, CLONE_PIDFD,
+    CLONE_THREAD, E2BIG, EINVAL, ENOSYS, EPERM, Errno, Fd, PAGE, Pid, Result, SIGCHLD, require,
+};
 use crate::machine::{self, Birth};
 use crate::memory;
 use crate::tasks::Task;

@@ -5,7 +5,7 @@
 use super::{DONE, PASS, Reply, failures};
 use crate::guards::Guard;
 use crate::instance::instance;
-use crate::linux::*;
+use crate::linux::{Arguments, EPIPE, Pid, Result, SIGKILL, SIGPIPE};
 use crate::memory::{self, Buffers};
 use crate::tasks::{Process, Task};
 

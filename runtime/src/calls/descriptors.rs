@@ -9,7 +9,10 @@ use crate::channels::Style;
 use crate::files::{Kind, OpenFile, Owner, Seals};
 use crate::guards::Guard;
 use crate::kernel::{self, Vetted};
-use crate::linux::*;
+use crate::linux::{
+    Arguments, CLONE_FILES, EBADF, EBUSY, EINTR, EINVAL, ENOTTY, EPERM, ERESTARTNOHAND,
+    ERESTARTNOINTR, ERESTARTSYS, F_DUPFD, F_SETFL, Fd, Open, Pid, Result, S_IFREG, require,
+};
 use crate::memory;
 use crate::tasks::Task;
 

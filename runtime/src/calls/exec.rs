@@ -9,7 +9,7 @@ use blindfold_abi::process::PR_BLINDFOLD_EXEC;
 use super::paths::{Target, WORKING_FOLDER, target_for};
 use super::{Reply, outlived};
 use crate::instance::instance;
-use crate::linux::*;
+use crate::linux::{AT_FDCWD, Arguments, At, EACCES, EIO, ELOOP, Errno, Fd, Result, require};
 use crate::memory;
 use crate::tasks::{Launch, Program, Strings, Task};
 

@@ -11,7 +11,10 @@ use super::{DONE, PASS, Reply};
 use crate::files::{Kind, Listed, Node, Place};
 use crate::guards::Guard;
 use crate::instance::instance;
-use crate::linux::*;
+use crate::linux::{
+    AT_FDCWD, Access, Arguments, EBADF, EINVAL, ENOENT, ENOSPC, ENOTDIR, ERANGE, Result, S_IFDIR,
+    S_IFLNK, require,
+};
 use crate::memory;
 use crate::tasks::Task;
 

@@ -4,9 +4,12 @@
 use blindfold_abi::syscall::Syscall;
 
 use super::paths::{WORKING_FOLDER, forward, node_at};
-use super::{DONE, PASS, Reply, deaths, messages};
+use super::{DONE, PASS, Reply, deaths, receiving, sending};
 use crate::files::{Body, Kind, MAX_SIZE, Node, OpenFile, Seals};
-use crate::linux::*;
+use crate::linux::{
+    Access, Arguments, EBADF, EFBIG, EINVAL, EISDIR, ENODEV, ENXIO, EOPNOTSUPP, ESPIPE, Fd, Open,
+    Result, S_IFREG, require,
+};
 use crate::memory::Buffers;
 use crate::tasks::Task;
 
@@ -74,7 +77,7 @@ pub(super) fn read(
     let ending = match &file.kind {
         Kind::Pipe(end) => return end.read(real, into),
         Kind::Socket(_) if into.left() == 0 => Ok(()),
-        Kind::Socket(socket) => return messages::read(socket, real, into),
+        Kind::Socket(socket) => return receiving::read(socket, real, into),
         Kind::Signed(signed) => fill(into, signed.bytes()),
         Kind::Text(text) => fill(into, text),
         Kind::Device(device) => {
@@ -106,7 +109,7 @@ pub(super) fn write(
             deaths::note_broken_pipe(task, written, from, || !end.pipe.has_readers());
             return written;
         }
-        Kind::Socket(socket) => return messages::write(task, file, socket, real, from),
+        Kind::Socket(socket) => return sending::write(task, file, socket, real, from),
         Kind::Device(device) => return device.write(from),
         _ if from.left() == 0 => return Ok(0),
         _ => &mut file.contents().ok_or(EBADF)?.borrow_mut(),

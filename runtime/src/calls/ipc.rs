@@ -7,7 +7,10 @@ use super::{DONE, Reply};
 use crate::instance::instance;
 use crate::ipc::{Attachment, Segment, SemaphoreSet};
 use crate::kernel::now;
-use crate::linux::*;
+use crate::linux::{
+    Access, Arguments, E2BIG, EEXIST, EFBIG, EINVAL, MAP_FIXED, MAP_FIXED_NOREPLACE, PAGE,
+    PROT_EXEC, PROT_READ, PROT_WRITE, Result, SemaphoreOperation, SemaphoreStatus, Time, require,
+};
 use crate::machine::SCRATCH_SIZE;
 use crate::memory;
 use crate::object::Placement;

@@ -6,7 +6,7 @@ use core::ops::Range;
 use super::{DONE, PASS, Reply, io};
 use crate::files::{FileLock, Kind, MAX_SIZE, OpenFile, Owner};
 use crate::instance::instance;
-use crate::linux::*;
+use crate::linux::{Arguments, EBADF, EINVAL, EOVERFLOW, Flock, Result, require};
 use crate::memory;
 use crate::tasks::Task;
 

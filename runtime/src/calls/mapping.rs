@@ -7,7 +7,11 @@ use blindfold_abi::process::MAP_IMAGE;
 
 use super::{PASS, Reply};
 use crate::files::{Contents, Device, Kind, MAX_SIZE, Seals, Signed};
-use crate::linux::*;
+use crate::linux::{
+    Arguments, EACCES, EBADF, EINVAL, ENODEV, ENOMEM, EOVERFLOW, MAP_ANONYMOUS, MAP_FIXED,
+    MAP_FIXED_NOREPLACE, MAP_NORESERVE, MAP_PRIVATE, MAP_SHARED, MAP_TYPE, PAGE, PROT_NONE,
+    PROT_READ, PROT_WRITE, Result, require,
+};
 use crate::memory::Buffers;
 use crate::object::Placement;
 use crate::tasks::Task;

@@ -19,6 +19,8 @@ mod messages;
 mod names;
 mod open;
 mod paths;
+mod receiving;
+mod sending;
 mod sockets;
 mod start;
 mod status;

@@ -8,7 +8,11 @@ use blindfold_abi::syscall::Syscall;
 use super::paths::{Target, find, forward, target};
 use super::{DONE, Reply};
 use crate::files::{Attributes, Body, Contents, Folder, Found, Inode, Last, Node};
-use crate::linux::*;
+use crate::linux::{
+    AT_FDCWD, Access, Arguments, At, EBUSY, EEXIST, EINVAL, EISDIR, ENOENT, ENOTDIR, ENOTEMPTY,
+    EPERM, EXDEV, PERMISSIONS, Result, S_IFBLK, S_IFCHR, S_IFDIR, S_IFIFO, S_IFLNK, S_IFMT,
+    S_IFREG, S_IFSOCK, S_ISGID, S_IXGRP, require,
+};
 use crate::memory;
 use crate::tasks::Task;
 

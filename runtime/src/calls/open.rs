@@ -12,7 +12,10 @@ use crate::files::{
 };
 use crate::instance::instance;
 use crate::kernel::Vetted;
-use crate::linux::*;
+use crate::linux::{
+    AT_FDCWD, Access, Arguments, EEXIST, EINVAL, EISDIR, ELOOP, ENOENT, ENXIO, Fd, Open,
+    PERMISSIONS, Result, S_IFCHR, S_IFIFO, S_IFMT, S_IFREG, require,
+};
 use crate::memory;
 use crate::tasks::Task;
 

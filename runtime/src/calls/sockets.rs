@@ -10,7 +10,10 @@ use super::{DONE, PASS, Reply};
 use crate::channels::{Socket, Style};
 use crate::files::{Body, Found, Kind, Last, Node, OpenFile};
 use crate::instance::instance;
-use crate::linux::*;
+use crate::linux::{
+    AF_UNIX, Arguments, EACCES, EADDRINUSE, EBADF, EINVAL, ENOPROTOOPT, ENOTCONN, ENOTSOCK,
+    EOPNOTSUPP, Fd, Open, Result, S_IFSOCK, SOL_SOCKET, require,
+};
 use crate::memory;
 use crate::tasks::Task;
 

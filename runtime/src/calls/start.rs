@@ -14,7 +14,9 @@ use super::paths::{WORKING_FOLDER, follow};
 use crate::files::{Last, Node, OpenFile, Place};
 use crate::guards::Guard;
 use crate::instance::instance;
-use crate::linux::*;
+use crate::linux::{
+    AT_FDCWD, E2BIG, EBADF, Fd, Open, Pid, Poll, Result, SIGCHLD, SignalAction, Time, require,
+};
 use crate::machine::{self, image};
 use crate::memory;
 use crate::tasks::{

@@ -6,7 +6,10 @@ use blindfold_abi::syscall::Syscall;
 use super::paths::{Target, WORKING_FOLDER, following, forward, node_at, target, target_for};
 use super::{DONE, PASS, Reply};
 use crate::files::{IMAGE_DEVICE, Node, Status};
-use crate::linux::*;
+use crate::linux::{
+    AT_FDCWD, Access, Arguments, At, EINVAL, ENOENT, EROFS, NAME_MAX, PAGE, Result, S_IFCHR, Stat,
+    Statfs, Statx, require,
+};
 use crate::machine::SCRATCH_SIZE;
 use crate::memory;
 use crate::tasks::Task;

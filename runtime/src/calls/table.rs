@@ -8,7 +8,9 @@ use super::identity::Whose::{Group, User};
 use super::{
     DONE, PASS, Reply, attributes, births, deaths, descriptors, exec, folders, identity, io,
 };
-use super::{ipc, locking, mapping, messages, names, open, sockets, status, transfer, waits};
+use super::{
+    ipc, locking, mapping, names, open, receiving, sending, sockets, status, transfer, waits,
+};
 use crate::linux::{Arguments, ENOSYS, EPERM, Result};
 use crate::tasks::Task;
 
@@ -138,12 +140,12 @@ pub(super) fn dispatch(task: &Task, call: Syscall, given: Arguments) -> Result<R
         getsockopt => sockets::getsockopt(task, given),
         setsockopt => sockets::setsockopt(task, given),
         shutdown => sockets::shutdown(task, given),
-        sendto => messages::sendto(task, given),
-        recvfrom => messages::recvfrom(task, given),
-        sendmsg => messages::sendmsg(task, given),
-        recvmsg => messages::recvmsg(task, given),
-        sendmmsg => messages::sendmmsg(task, given),
-        recvmmsg => messages::recvmmsg(task, given),
+        sendto => sending::sendto(task, given),
+        recvfrom => receiving::recvfrom(task, given),
+        sendmsg => sending::sendmsg(task, given),
+        recvmsg => receiving::recvmsg(task, given),
+        sendmmsg => sending::sendmmsg(task, given),
+        recvmmsg => receiving::recvmmsg(task, given),
 
         // System V
         shmget => ipc::shmget(task, given),

@@ -9,7 +9,7 @@ use blindfold_abi::syscall::Syscall;
 use super::{PASS, Reply, io};
 use crate::files::{Kind, MAX_SIZE, OpenFile};
 use crate::kernel::Argument;
-use crate::linux::*;
+use crate::linux::{Arguments, EBADF, EINVAL, EISDIR, EXDEV, Fd, Open, Result, S_IFREG, require};
 use crate::memory::{self, Buffers};
 use crate::tasks::Task;
 

@@ -8,7 +8,9 @@ use super::{DONE, Reply};
 use crate::guards::Guard;
 use crate::instance::instance;
 use crate::kernel::{self, PATIENCE};
-use crate::linux::*;
+use crate::linux::{
+    Arguments, ChildInfo, EBADF, ECHILD, EINVAL, Pid, Result, SIGCHLD, SIGKILL, require,
+};
 use crate::memory;
 use crate::tasks::{Process, Task};
 

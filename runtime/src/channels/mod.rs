@@ -18,7 +18,10 @@ pub use socket::{Socket, Style};
 use crate::guards::Guard;
 use crate::instance::instance;
 use crate::kernel::Vetted;
-use crate::linux::*;
+use crate::linux::{
+    EAGAIN, ECONNREFUSED, ECONNRESET, EIO, EMSGSIZE, ENOBUFS, ENOTCONN, EPERM, EPIPE, ETOOMANYREFS,
+    Result, require,
+};
 
 /// What a writer or a client gets of a call's result. Programs end quietly when the other side has
 /// gone, so they hear of that only if `has_gone` bears it out.

@@ -15,7 +15,10 @@ use crate::files::Kind;
 use crate::guards::Guard;
 use crate::instance::instance;
 use crate::kernel::Vetted;
-use crate::linux::*;
+use crate::linux::{
+    EAGAIN, ECONNREFUSED, EINVAL, EISCONN, EMSGSIZE, ENOTCONN, EOPNOTSUPP, EPROTOTYPE, Fd, Peer,
+    Result, require,
+};
 use crate::memory::Buffers;
 
 const ADDRESS_SIZE: usize = size_of::<RealAddress>();
