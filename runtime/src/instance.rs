@@ -5,7 +5,7 @@ use core::cell::Cell;
 
 use crate::calls::Failures;
 use crate::channels::AbstractNames;
-use crate::files::{Locks, Mounts};
+use crate::files::{Locks, Mounts, Room};
 use crate::ipc::{Registry, Segment, SemaphoreSet};
 pub(crate) use crate::machine::instance;
 use crate::tasks::Tasks;
@@ -30,6 +30,7 @@ pub struct Instance {
     pub(crate) object_names: Counter,
     pub(crate) tasks: Tasks,
     pub(crate) mounts: Mounts,
+    pub(crate) room: Room,
     pub(crate) locks: Locks,
     pub(crate) abstract_names: AbstractNames,
     pub(crate) segments: Registry<Segment>,

@@ -120,6 +120,23 @@ CASE(scratch_memory, "the memory of a deleted scratch file goes back to the kern
 	COMPARE(field("/proc/meminfo", "Shmem") - before, <, 2 << 10);
 }
 
+CASE(full_scratch, "scratch fills up before the machine does, and loses nothing")
+{
+	int file = OK(open("/tmp/large", O_RDWR | O_CREAT, 0600));
+	char *block = map_filled(MIB, 1);
+	struct statvfs room;
+
+	while (write(file, block, MIB) > 0)
+		;
+	EQUAL(errno, ENOSPC);
+	OK(fstatvfs(file, &room));
+	EQUAL(room.f_bavail, 0);
+	EQUAL(pread(file, memset(block, 0, MIB), MIB, 0), MIB);
+	EXPECT(holds(block, MIB, 1));
+	OK(ftruncate(file, MIB));
+	put_text("/tmp/small", "fits");
+}
+
 CASE(changing_list, "a folder's list gives each entry once while entries come and go")
 {
 	char name[32];

@@ -67,5 +67,5 @@ install -D "$PROGRAMS/tree" "$WORK/files/plain/tree"
 echo "${programs[*]}" >"$WORK/files/programs"
 echo "${FIRST_SEED:-1} ${SEEDS:-20} ${STEPS:-300}" >"$WORK/files/sequences"
 mkdir "$WORK/share"
-boot cases MEM=512 SMP=2 FILES="$WORK/files" SHARE="$WORK/share" PROTECT="\"$WORK/root/bin/env\"" \
+boot cases MEM=256 SMP=2 FILES="$WORK/files" SHARE="$WORK/share" PROTECT="\"$WORK/root/bin/env\"" \
 	ADAPT_FLAGS="--root '$WORK/root' --pass-args --scratch /state --public /mnt/share --public /sockets"

@@ -19,7 +19,7 @@ pub const OWN_CALLS: &[Syscall] = {
     use Syscall::*;
     &[
         mmap, munmap, mprotect, madvise, munlock, futex, sched_yield, nanosleep, getrandom, prctl,
-        eventfd2, close, dup3, fcntl, ppoll, getpid, getpgid, rt_sigaction, write, writev, prlimit64,
+        eventfd2, close, dup3, fcntl, ppoll, getpid, getpgid, rt_sigaction, write, writev, prlimit64, sysinfo,
     ]
 };
 

@@ -6,11 +6,11 @@ use blindfold_abi::syscall::Syscall;
 use super::paths::{Target, WORKING_FOLDER, following, forward, node_at, target, target_for};
 use super::{DONE, PASS, Reply};
 use crate::files::{IMAGE_DEVICE, Node, Status};
+use crate::instance::instance;
 use crate::linux::{
     AT_FDCWD, Access, Arguments, At, EINVAL, ENOENT, EROFS, NAME_MAX, PAGE, Result, S_IFCHR, Stat,
     Statfs, Statx, require,
 };
-use crate::machine::SCRATCH_SIZE;
 use crate::memory;
 use crate::tasks::Task;
 
@@ -100,14 +100,15 @@ fn put_statfs(node: &Node, buffer: u64) -> Result<Reply> {
     let id = node.status()?.id.device;
     let (kind, room, flags) = match id {
         IMAGE_DEVICE => (SQUASHFS_MAGIC, 0, ST_VALID_NOSUID_NOATIME | ST_RDONLY),
-        _ => (TMPFS_MAGIC, SCRATCH_SIZE / PAGE, ST_VALID_NOSUID_NOATIME),
+        _ => (TMPFS_MAGIC, instance().room.measure(), ST_VALID_NOSUID_NOATIME),
     };
+    let free = room.saturating_sub(instance().room.used());
     let statfs = Statfs {
         kind,
         block_size: PAGE,
         blocks: room,
-        free_blocks: room,
-        available_blocks: room,
+        free_blocks: free,
+        available_blocks: free,
         files: room,
         free_files: room,
         id,

@@ -1,17 +1,16 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! The bytes of a scratch file.
 
-use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 use alloc::collections::btree_map::Entry;
 use core::ops::Range;
 
 use blindfold_abi::Page;
-use zerocopy::FromZeros;
 
 use super::Signed;
+use super::room::Block;
 use crate::guards::Guard;
-use crate::linux::{EFAULT, EFBIG, EIO, ENOMEM, ENOSPC, EPERM, PAGE, Result, require};
+use crate::linux::{EFAULT, EFBIG, EIO, ENOMEM, EPERM, PAGE, Result, require};
 use crate::memory::{self, Buffers};
 use crate::object::{self, Object, Placement};
 
@@ -39,7 +38,7 @@ bitflags::bitflags! {
     }
 }
 
-type Pages = BTreeMap<u64, Box<Page>>;
+type Pages = BTreeMap<u64, Block>;
 
 /// Beyond the file's size, each holds only zeros.
 enum Store {
@@ -82,7 +81,7 @@ fn within_page(part: &Range<u64>) -> Range<usize> {
 fn page_for(pages: &mut Pages, offset: u64) -> Result<&mut Page> {
     Ok(match pages.entry(offset / PAGE) {
         Entry::Occupied(page) => page.into_mut(),
-        Entry::Vacant(hole) => hole.insert(Page::new_box_zeroed().map_err(|_| ENOSPC)?),
+        Entry::Vacant(hole) => hole.insert(Block::zeroed()?),
     })
 }
 

@@ -41,6 +41,12 @@ structures! {
         unused: [u64; 4],
     }
 
+    /// `struct sysinfo`
+    SystemInfo {
+        before: [u64; 4], memory: u64, between: [u64; 3], swap: u64, after: [u64; 4], unit: u32,
+        padding: u32,
+    }
+
     /// `struct flock`
     Flock { kind: u16, whence: u16, padding: u32, start: i64, length: i64, pid: Pid, unused: u32, }
 
