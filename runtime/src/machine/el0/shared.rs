@@ -15,8 +15,8 @@ use crate::linux::{MAP_FIXED_NOREPLACE, MAP_NORESERVE, MAP_SHARED, Result};
 use crate::machine::SCRATCH_SIZE;
 use crate::object::Placement;
 
-/// Clear of where Linux, Go and the JVM like to put things.
-const START: u64 = 0x20_0000_0000;
+/// Clear of where Linux, Go and the JVM put things, and of the round addresses that programs choose.
+const START: u64 = 0x2b_1000_0000;
 /// Small allocations come before this, and scratch files' pages after.
 pub const FIRST_PAGE: u64 = START + (4 << 30);
 
