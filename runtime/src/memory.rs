@@ -48,6 +48,11 @@ pub fn put<T: IntoBytes + Immutable + ?Sized>(address: u64, value: &T) -> Result
     write(address, value.as_bytes())
 }
 
+/// Makes sure that a value can be written, and leaves what is there.
+pub fn probe<T: FromBytes + IntoBytes + Immutable>(address: u64) -> Result {
+    put(address, &get::<T>(address)?)
+}
+
 /// Reads a string without its NUL. With that, it must fit in `limit` bytes.
 pub fn string(mut address: u64, limit: usize, too_long: Errno) -> Result<Vec<u8>> {
     let (mut text, mut buffer) = (Vec::new(), [0; SEARCH]);

@@ -20,6 +20,13 @@ agrees_with_tmpfs() {
 	expect_equal "$(cat differences)" ""
 }
 
+# A scratch file's mappings and splice differ from Linux's in ways that the guide lists.
+agrees_with_linux() {
+	printf '#!/usr/bin/bash\nexec /protected/env /bin/differential "$@"\n' >player
+	chmod +x player
+	/plain/differential /plain/differential ./player "$1" "$2" 100 rarities memory transfer >&2
+}
+
 hints_without_the_path() {
 	expect_status 1 inside touch /data/secret-name 2>errors
 	expect_match "$(grep ^blindfold: errors)" 'read-only path.*--show-failures'
@@ -29,13 +36,15 @@ hints_without_the_path() {
 }
 
 cases() {
-	local program
+	local program sequences
 	mkdir /sockets
 	for program in $(</programs); do
 		check_each "$program" "$program"
 	done
-	# shellcheck disable=SC2046  # three numbers
-	check "random calls on a scratch folder agree with a tmpfs" agrees_with_tmpfs $(</sequences)
+	read -ra sequences </sequences
+	check "random calls on a scratch folder agree with a tmpfs" agrees_with_tmpfs "${sequences[@]}"
+	check "random calls on descriptors, sockets and signals agree with Linux" \
+		agrees_with_linux "${sequences[@]}"
 	check_guarded "a failed application gets a hint, which names no path" hints_without_the_path
 	check_nothing_is_left
 }
@@ -60,10 +69,10 @@ make_root() {
 	echo seed >"$root/state/seed/first"
 }
 
-needs test-programs guest-root
+needs test-programs differential-program guest-root
 read -ra programs <<<"${ROOTED:-rooted channels threads epoll}"
-make_root "$WORK/root" "${programs[@]/#/$PROGRAMS/}"
-install -D "$PROGRAMS/tree" "$WORK/files/plain/tree"
+make_root "$WORK/root" "${programs[@]/#/$PROGRAMS/}" "$BUILD/tests/differential"
+install -Dt "$WORK/files/plain" "$PROGRAMS/tree" "$BUILD/tests/differential"
 echo "${programs[*]}" >"$WORK/files/programs"
 echo "${FIRST_SEED:-1} ${SEEDS:-20} ${STEPS:-300}" >"$WORK/files/sequences"
 mkdir "$WORK/share"

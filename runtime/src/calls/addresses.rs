@@ -63,7 +63,8 @@ impl Name {
                 _ => None,
             }
         } else {
-            instance().abstract_names.find(&self.0)
+            let Kind::Socket(own) = &file.kind else { return Err(EACCES) };
+            instance().abstract_names.find(own.style, &self.0)
         };
         let socket = socket.ok_or(ECONNREFUSED)?;
         require(file.private().is_some(), EACCES).and(Ok(Destination::Member(socket)))

@@ -24,8 +24,7 @@ pub fn parse(mut bytes: &[u8]) -> Result<Vec<(i32, &[u8])>> {
         if header.level == SOL_SOCKET {
             messages.push((header.kind, contents));
         }
-        bytes =
-            bytes.get((HEADER + contents.len()).next_multiple_of(ALIGNMENT)..).unwrap_or_default();
+        bytes = bytes.get(padded(HEADER + contents.len())..).unwrap_or_default();
     }
     Ok(messages)
 }
@@ -39,11 +38,22 @@ pub fn descriptors(bytes: &[u8]) -> Result<Vec<Fd>> {
         .collect())
 }
 
-/// One message, with its padding.
-pub fn message(kind: i32, contents: &[u8]) -> Vec<u8> {
+/// The room that messages of some length take.
+pub fn padded(length: usize) -> usize {
+    length.next_multiple_of(ALIGNMENT)
+}
+
+/// Adds a message to a buffer, with no padding after it.
+pub fn append(bytes: &mut Vec<u8>, kind: i32, contents: &[u8]) {
     let header =
         ControlHeader { length: (HEADER + contents.len()) as u64, level: SOL_SOCKET, kind };
-    let mut bytes = [header.as_bytes(), contents].concat();
-    bytes.resize(bytes.len().next_multiple_of(ALIGNMENT), 0);
+    bytes.resize(padded(bytes.len()), 0);
+    bytes.extend_from_slice(header.as_bytes());
+    bytes.extend_from_slice(contents);
+}
+
+pub fn message(kind: i32, contents: &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    append(&mut bytes, kind, contents);
     bytes
 }

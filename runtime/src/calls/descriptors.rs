@@ -188,7 +188,7 @@ fn count_unread(file: &OpenFile, number: u64, result: u64) -> Result<Reply> {
 }
 
 /// As on Linux, a file that is always ready cannot be watched.
-pub fn epoll_ctl(task: &Task, [_, _, number, ..]: Arguments) -> Result<Reply> {
-    let file = task.file(number)?;
+pub fn epoll_ctl(task: &Task, [set, _, number, ..]: Arguments) -> Result<Reply> {
+    let file = task.file(set).and(task.file(number))?;
     require(file.private().is_none() || file.is_channel(), EPERM).and(PASS)
 }

@@ -20,44 +20,51 @@ const RWF_IGNORED: u32 = 0x7;
 /// What the ten calls that read or write all come to.
 struct Request {
     buffers: Buffers,
-    /// With none, it is the file's own position, which moves.
-    offset: Option<u64>,
     appends: bool,
 }
 
 impl Request {
-    fn decode(call: Syscall, [_, start, count, offset, _, flags]: Arguments) -> Result<Self> {
-        use Syscall::*;
-        let (offset, flags) = match call {
-            read | write | readv | writev => (None, 0),
-            preadv2 | pwritev2 => ((offset != u64::MAX).then_some(offset), flags as u32),
-            _ => (Some(offset), 0),
-        };
-        require(offset.is_none_or(|offset| offset <= MAX_SIZE), EINVAL)?;
+    /// With none, it is the file's own position, which moves. Linux checks it before the descriptor.
+    fn offset(call: Syscall, [_, _, _, offset, ..]: Arguments) -> Result<Option<u64>> {
+        use Syscall::{preadv2, pwritev2, read, readv, write, writev};
+        match call {
+            read | write | readv | writev => Ok(None),
+            preadv2 | pwritev2 if offset == u64::MAX => Ok(None),
+            _ => require(offset <= MAX_SIZE, EINVAL).and(Ok(Some(offset))),
+        }
+    }
+
+    fn decode(call: Syscall, [_, start, count, _, _, flags]: Arguments) -> Result<Self> {
+        use Syscall::{pread64, preadv2, pwrite64, pwritev2, read, write};
+        let flags = if matches!(call, preadv2 | pwritev2) { flags as u32 } else { 0 };
         require(flags & !(RWF_APPEND | RWF_IGNORED) == 0, EOPNOTSUPP)?;
         let buffers = match call {
             read | write | pread64 | pwrite64 => Buffers::one(start, count)?,
             _ => Buffers::listed(start, count)?,
         };
-        Ok(Self { buffers, offset, appends: flags & RWF_APPEND != 0 })
+        Ok(Self { buffers, appends: flags & RWF_APPEND != 0 })
     }
 }
 
 pub fn read_call(task: &Task, call: Syscall, given @ [number, ..]: Arguments) -> Result<Reply> {
-    let file = task.file(number)?;
+    let (offset, file) = (Request::offset(call, given)?, task.file(number)?);
     if file.private().is_none() {
         return PASS;
     }
-    let Request { mut buffers, offset, .. } = Request::decode(call, given)?;
+    let Request { mut buffers, .. } = Request::decode(call, given)?;
     read(&file, number as Fd, &mut buffers, offset).map(Reply::Value)
 }
 
 pub fn write_call(task: &Task, call: Syscall, given @ [number, ..]: Arguments) -> Result<Reply> {
-    let file = task.file(number)?;
+    let (offset, file) = (Request::offset(call, given)?, task.file(number)?);
     if file.private().is_none() {
         return PASS;
     }
-    let Request { mut buffers, offset, appends } = Request::decode(call, given)?;
+    let Request { mut buffers, appends } = Request::decode(call, given)?;
+    if buffers.left() == 0 && offset.is_none() && call != Syscall::write {
+        // It sends no empty datagram.
+        return require(file.flags.get().writes(), EBADF).and(DONE);
+    }
     write(task, &file, number as Fd, &mut buffers, offset, appends).map(Reply::Value)
 }
 

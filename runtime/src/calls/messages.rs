@@ -3,6 +3,7 @@
 
 use alloc::vec::Vec;
 
+use super::sockets::private_socket;
 use super::{PASS, Reply, control};
 use crate::kernel::Argument;
 use crate::linux::{Arguments, EINVAL, EMSGSIZE, MessageHeader, Result, Span, require};
@@ -31,6 +32,7 @@ pub fn control_of(header: &MessageHeader) -> Result<Vec<u8>> {
 }
 
 pub fn buffers_of(header: &MessageHeader) -> Result<Buffers> {
+    require(header.name == 0 || header.name_length.cast_signed() >= 0, EINVAL)?;
     require(header.span_count <= MAX_BATCH.into(), EMSGSIZE)?;
     Buffers::listed(header.spans, header.span_count)
 }
@@ -41,7 +43,8 @@ pub(super) fn batch(
     [number, array, count, ..]: Arguments,
     act: impl Fn(u64, bool) -> Result<u64>,
 ) -> Result<Reply> {
-    if task.file(number)?.is_network() {
+    let file = task.file(number)?;
+    if private_socket(&file)?.is_none() && file.is_network() {
         return PASS;
     }
     let count = MAX_BATCH.min(count as u32).into();

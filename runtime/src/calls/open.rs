@@ -148,7 +148,7 @@ pub fn memfd_create(task: &Task, [name, flags, ..]: Arguments) -> Result<Reply> 
 pub fn pipe2(task: &Task, [result, flags, ..]: Arguments) -> Result<Reply> {
     require(flags as u32 & !(Open::CLOEXEC | Open::NONBLOCK).bits() == 0, EINVAL)?;
     let mut numbers: [Fd; 2] = [0; 2];
-    memory::put(result, &numbers)?;
+    memory::probe::<[Fd; 2]>(result)?;
     call!(pipe2, &mut numbers, flags)?;
     let pipe = Rc::<Pipe>::default();
     let place = unnamed(task, S_IFIFO | 0o600, Body::Fifo(pipe.clone()), b"pipe");

@@ -10,7 +10,7 @@ use super::addresses::Name;
 use super::messages::{batch, buffers_of, control_of, header_for};
 use super::sockets::private_socket;
 use super::{PASS, Reply, control};
-use crate::channels::{Envelope, Received, Socket, Style};
+use crate::channels::{Received, Socket, Style};
 use crate::files::OpenFile;
 use crate::guards::Guard;
 use crate::kernel::{Argument, elapsed};
@@ -57,12 +57,10 @@ fn count(received: &Received, into: &Buffers, flags: u32) -> u64 {
 }
 
 /// The length of the sender's name, which is written if it has one.
-fn write_sender(socket: &Socket, envelope: &mut Envelope, buffer: u64, room: u32) -> Result<u32> {
-    let name = match socket.style {
-        Style::Stream => socket.peer_name().unwrap_or_default(),
-        _ => core::mem::take(&mut envelope.name),
-    };
-    if name.is_empty() { Ok(0) } else { Name(name).write(buffer, room) }
+fn write_sender(received: &Received, buffer: u64, room: u32) -> Result<u32> {
+    require(room.cast_signed() >= 0, EINVAL)?;
+    let name = received.envelope.name.as_ref().map(|name| name.borrow().clone());
+    name.filter(|name| !name.is_empty()).map_or(Ok(0), |name| Name(name).write(buffer, room))
 }
 
 /// `read`, on a private socket
@@ -77,12 +75,9 @@ pub fn recvfrom(
     let (file, flags) = (task.file(number)?, flags as u32);
     let Some(socket) = private_socket(&file)? else { return PASS };
     let into = &mut Buffers::one(start, length)?;
-    let mut received = receive_bytes(socket, number as Fd, into, flags)?;
+    let received = receive_bytes(socket, number as Fd, into, flags)?;
     if address != 0 {
-        memory::put(
-            size,
-            &write_sender(socket, &mut received.envelope, address, memory::get(size)?)?,
-        )?;
+        memory::put(size, &write_sender(&received, address, memory::get(size)?)?)?;
     }
     Ok(Reply::Value(count(&received, into, flags)))
 }
@@ -136,27 +131,25 @@ fn receive_message(task: &Task, number: u64, address: u64, flags: u32) -> Result
     };
 
     let mut rights = Rights {
-        room: room.saturating_sub(credentials(Peer::default()).len()),
+        room: room.saturating_sub(control::padded(credentials(Peer::default()).len())),
         numbers: Vec::new(),
     };
     let received = receive(socket, into, flags, |most, flags| rights.hear(number, most, flags));
     let files = received.as_ref().map_or(&[][..], |received| &received.envelope.files);
     rights.install(task, files, flags & MSG_CMSG_CLOEXEC != 0);
-    let mut received = received?;
+    let received = received?;
 
     let mut control = credentials(received.envelope.sender);
     let is_cut = rights.numbers.len() < received.envelope.files.len() || control.len() > room;
     if control.len() > room {
         control.clear();
     } else if !rights.numbers.is_empty() {
-        control.extend(control::message(SCM_RIGHTS, rights.numbers.as_bytes()));
-        control.truncate(room);
+        control::append(&mut control, SCM_RIGHTS, rights.numbers.as_bytes());
     }
     memory::write(header.control, &control)?;
-    header.control_length = control.len() as u64;
+    header.control_length = room.min(control::padded(control.len())) as u64;
     if header.name != 0 {
-        header.name_length =
-            write_sender(socket, &mut received.envelope, header.name, header.name_length)?;
+        header.name_length = write_sender(&received, header.name, header.name_length)?;
     }
     let flag = |flag, is_set| if is_set { flag } else { 0 };
     header.flags = flags & MSG_CMSG_CLOEXEC

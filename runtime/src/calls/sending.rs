@@ -45,11 +45,8 @@ impl Outgoing {
         require(to.as_ref().is_none_or(|to| to.style == socket.style), EPROTOTYPE)?;
         let files =
             descriptors.iter().map(|&number| task.file(number as u64)).collect::<Result<_>>()?;
-        let envelope = Envelope {
-            files,
-            name: Vec::new(),
-            sender: sender.unwrap_or_else(|| task.as_sender()),
-        };
+        let envelope =
+            Envelope { files, name: None, sender: sender.unwrap_or_else(|| task.as_sender()) };
         let address = to.as_ref().map(|to| to.real_address()).transpose()?;
         let name = address.as_ref().map_or(&[][..], |address| address.as_bytes());
         let name_start = if name.is_empty() { 0 } else { name.word() };

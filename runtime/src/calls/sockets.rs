@@ -80,7 +80,7 @@ pub fn socket(task: &Task, [family, kind, protocol, ..]: Arguments) -> Result<Re
 
 pub fn socketpair(task: &Task, [family, kind, protocol, result, ..]: Arguments) -> Result<Reply> {
     let mut numbers: [Fd; 2] = [0; 2];
-    memory::put(result, &numbers)?;
+    memory::probe::<[Fd; 2]>(result)?;
     call!(socketpair, family, kind, protocol, &mut numbers)?;
     for (number, socket) in numbers.iter_mut().zip(Socket::pair(style(kind), task.as_peer())) {
         *number = add_private(task, *number as u64, socket, kind) as Fd;
@@ -184,6 +184,7 @@ pub fn setsockopt(
     task: &Task,
     [number, level, option, value, length, _]: Arguments,
 ) -> Result<Reply> {
+    require(length as i32 >= 0, EINVAL)?;
     with_socket(task, number, |socket| match (level as i32, option as u32) {
         (SOL_SOCKET, SO_PASSCRED) => {
             require(length as i32 >= size_of::<u32>() as i32, EINVAL)?;

@@ -9,7 +9,9 @@ use blindfold_abi::syscall::Syscall;
 use super::{PASS, Reply, io};
 use crate::files::{Kind, MAX_SIZE, OpenFile};
 use crate::kernel::Argument;
-use crate::linux::{Arguments, EBADF, EINVAL, EISDIR, EXDEV, Fd, Open, Result, S_IFREG, require};
+use crate::linux::{
+    Arguments, EBADF, EINVAL, EISDIR, ESPIPE, EXDEV, Fd, Open, Result, S_IFREG, require,
+};
 use crate::memory::{self, Buffers};
 use crate::tasks::Task;
 
@@ -43,7 +45,9 @@ impl Side {
     /// What cannot seek cannot take back what the other side then refuses, so it is no source.
     fn offset(&self) -> Result<u64> {
         match self.given_offset()? {
-            _ if self.file.is_channel() && !self.is_public() => Err(EINVAL),
+            given if self.file.is_channel() && !self.is_public() => {
+                Err(if given.is_some() { ESPIPE } else { EINVAL })
+            }
             Some(offset) => Ok(offset),
             None if self.is_public() => {
                 let offset = call!(lseek, self.number, 0, SEEK_CUR).ok();

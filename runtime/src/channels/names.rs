@@ -8,7 +8,7 @@ use core::cell::{Cell, RefCell};
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::Socket;
+use super::{Socket, Style};
 use crate::linux::{AF_UNIX, EADDRINUSE, Result, require};
 
 /// The `sockaddr_un` of a real socket. It says nothing of the name that the program gave.
@@ -23,26 +23,27 @@ pub struct RealAddress {
 
 #[derive(Default)]
 pub struct AbstractNames {
-    bound: RefCell<BTreeMap<Vec<u8>, Weak<Socket>>>,
+    /// Each style of socket has names of its own.
+    bound: [RefCell<BTreeMap<Vec<u8>, Weak<Socket>>>; 3],
     /// Keeps this instance's real names apart from others'.
     tag: Cell<u64>,
 }
 
 impl AbstractNames {
-    pub fn find(&self, name: &[u8]) -> Option<Rc<Socket>> {
-        self.bound.borrow().get(name)?.upgrade()
+    pub fn find(&self, style: Style, name: &[u8]) -> Option<Rc<Socket>> {
+        self.bound[style as usize].borrow().get(name)?.upgrade()
     }
 
     pub fn claim(&self, name: &[u8], socket: &Rc<Socket>) -> Result {
-        require(self.find(name).is_none(), EADDRINUSE)?;
-        self.bound.borrow_mut().insert(name.to_vec(), Rc::downgrade(socket));
+        require(self.find(socket.style, name).is_none(), EADDRINUSE)?;
+        self.bound[socket.style as usize].borrow_mut().insert(name.to_vec(), Rc::downgrade(socket));
         Ok(())
     }
 
     /// Comes when a socket of this name has been closed.
-    pub(super) fn forget(&self, name: &[u8]) {
-        if self.find(name).is_none() {
-            self.bound.borrow_mut().remove(name);
+    pub(super) fn forget(&self, style: Style, name: &[u8]) {
+        if self.find(style, name).is_none() {
+            self.bound[style as usize].borrow_mut().remove(name);
         }
     }
 

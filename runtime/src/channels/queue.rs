@@ -21,12 +21,15 @@ pub const MAX_MESSAGE: usize = crate::machine::BLANK_SIZE;
 /// The most of a stream that is queued before the kernel has been asked for room.
 const MAX_PIECE: usize = 64 << 10;
 
+/// A socket's `sun_path`, which is empty until it is bound.
+pub type SharedName = Rc<RefCell<Vec<u8>>>;
+
 /// What comes with a socket's bytes.
 #[derive(Default)]
 pub struct Envelope {
     pub files: Vec<Rc<OpenFile>>,
     /// The name of the socket that sent it.
-    pub name: Vec<u8>,
+    pub name: Option<SharedName>,
     pub sender: Peer,
 }
 
@@ -98,7 +101,7 @@ impl Queue {
     ) -> Result<u64> {
         let (is_whole, mut sent) = (from.left() <= atomic, 0);
         loop {
-            let next = Envelope { sender: envelope.sender, ..Envelope::default() };
+            let next = Envelope { files: Vec::new(), name: envelope.name.clone(), ..envelope };
             let envelope = core::mem::replace(&mut envelope, next);
             let outcome = from.take(if is_whole { atomic } else { MAX_PIECE }).and_then(|bytes| {
                 let message = Message { bytes, taken: 0, seen: None, envelope };
@@ -202,6 +205,12 @@ impl Queue {
         Err(EIO)
     }
 
+    /// A read of no bytes still gets the files that come with the first.
+    pub fn read_nothing(&self, peeks: bool) -> Received {
+        let envelope = self.messages.borrow_mut().front_mut().map(|first| first.open(peeks));
+        Received { length: 0, envelope: envelope.unwrap_or_default() }
+    }
+
     fn take_datagram(&self, into: &mut Buffers, peeks: bool) -> Result<Received> {
         let mut messages = self.messages.borrow_mut();
         let first = &mut messages[0];
@@ -227,9 +236,8 @@ impl Queue {
             received.length += given;
             message.seen = message.seen.max(Some(message.taken + given));
             message.taken += if peeks { 0 } else { given };
-            let Envelope { files, sender, .. } = message.open(peeks);
-            received.envelope.files.extend(files);
-            received.envelope.sender = sender;
+            let earlier = core::mem::replace(&mut received.envelope, message.open(peeks));
+            received.envelope.files.splice(..0, earlier.files);
             if ending.is_err() {
                 break;
             }

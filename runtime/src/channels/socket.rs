@@ -10,7 +10,7 @@ use core::ops::RangeInclusive;
 
 use super::delivery;
 use super::names::RealAddress;
-use super::queue::{Envelope, MAX_MESSAGE, Queue, Reading, Received, Writing};
+use super::queue::{Envelope, MAX_MESSAGE, Queue, Reading, Received, SharedName, Writing};
 use crate::files::Kind;
 use crate::guards::Guard;
 use crate::instance::instance;
@@ -40,10 +40,10 @@ enum State {
     Public,
 }
 
-/// The other end of a connection, as it was when that was made.
+/// The other end of a connection, whose name and owner stay known after it has closed.
 struct Link {
     socket: Weak<Socket>,
-    name: Vec<u8>,
+    name: SharedName,
     owner: Peer,
 }
 
@@ -51,8 +51,7 @@ pub struct Socket {
     id: u64,
     pub style: Style,
     state: RefCell<State>,
-    /// `sun_path`, or nothing.
-    name: RefCell<Vec<u8>>,
+    name: SharedName,
     has_real_name: Cell<bool>,
     /// Who last made it listen or connect.
     owner: Cell<Peer>,
@@ -75,7 +74,7 @@ impl Socket {
             id: instance().ids.next(),
             style,
             state: RefCell::new(State::Fresh),
-            name: RefCell::default(),
+            name: SharedName::default(),
             has_real_name: Cell::new(false),
             owner: Cell::new(owner),
             inbox: Rc::default(),
@@ -95,8 +94,11 @@ impl Socket {
     }
 
     fn link_to(&self, other: &Rc<Self>) {
-        let link =
-            Link { socket: Rc::downgrade(other), name: other.name(), owner: other.owner.get() };
+        let link = Link {
+            socket: Rc::downgrade(other),
+            name: other.name.clone(),
+            owner: other.owner.get(),
+        };
         self.state.replace(State::Connected(link));
     }
 
@@ -113,7 +115,7 @@ impl Socket {
     }
 
     pub fn peer_name(&self) -> Option<Vec<u8>> {
-        self.with_link(|link| link.name.clone())
+        self.with_link(|link| link.name.borrow().clone())
     }
 
     /// `SO_PEERCRED`
@@ -254,18 +256,25 @@ impl Socket {
         blocks: bool,
         mut announce: impl FnMut(usize) -> Result<u64>,
     ) -> Result<u64> {
+        let is_for_peer = to.is_none();
         // With nobody there, the bytes go nowhere and the kernel says why.
         let to = to.or_else(|| self.peer()).map(|to| (Rc::downgrade(&to), to.inbox.clone()));
         let (to, inbox) = to.unwrap_or_default();
         let mut announce =
             |length| delivery(announce(length), || self.is_mute.get() || is_deaf(&to));
+        let envelope = Envelope { name: Some(self.name.clone()), ..envelope };
         match self.style {
             Style::Stream if from.left() == 0 => announce(0),
             Style::Stream => inbox.write(from, envelope, Writing { blocks, atomic: 0 }, announce),
             _ if from.left() > MAX_MESSAGE => Err(EMSGSIZE),
             _ => {
-                let envelope = Envelope { name: self.name(), ..envelope };
-                inbox.write(from, envelope, Writing { blocks, atomic: MAX_MESSAGE }, announce)
+                let sent =
+                    inbox.write(from, envelope, Writing { blocks, atomic: MAX_MESSAGE }, announce);
+                // As on Linux, a datagram socket learns so that its peer has closed.
+                if sent == Err(ECONNREFUSED) && is_for_peer && self.style == Style::Datagrams {
+                    self.state.replace(State::Fresh);
+                }
+                sent
             }
         }
     }
@@ -281,7 +290,7 @@ impl Socket {
         require(is_connected || self.style != Style::Stream, EINVAL)?;
         require(is_connected || self.style != Style::Packets, ENOTCONN)?;
         if self.style == Style::Stream && into.left() == 0 {
-            return hear(0).map(|_| Received::default()).vetted(&[EAGAIN]);
+            return hear(0).map(|_| self.inbox.read_nothing(peeks)).vetted(&[EAGAIN]);
         }
         let is_abandoned = || self.style != Style::Datagrams && self.peer().is_none();
         let how = Reading { is_framed: self.style != Style::Stream, peeks };
@@ -308,7 +317,7 @@ fn is_deaf(socket: &Weak<Socket>) -> bool {
 /// What was on its way to it is lost. If the kernel has seen to that, those channels are cut too.
 impl Drop for Socket {
     fn drop(&mut self) {
-        instance().abstract_names.forget(self.name.get_mut());
+        instance().abstract_names.forget(self.style, &self.name.borrow());
         let mut cuts = self.was_cut.get() && Guard::CutInFlight.is_on();
         if cuts && let State::Listening(waiting) = self.state.get_mut() {
             waiting.values().for_each(|connection| connection.cut());

@@ -58,7 +58,7 @@ long buffer(long size)
 {
 	long start = used + below(one_in(4) ? PAGE : 16);
 
-	if (one_in(16) || start + size > SCRATCH_SIZE) {
+	if (RARITY(one_in(16), false) || start + size > SCRATCH_SIZE) {
 		long bad = ONE_OF(0, UNMAPPED, READ_ONLY, READ_ONLY - size / 2, UNMAPPED - size / 2);
 
 		/* A call can fault at the edge, and still succeed with what it had moved before. */
@@ -66,7 +66,7 @@ long buffer(long size)
 			disregard_scratch();
 		return bad;
 	}
-	if (one_in(16))
+	if (RARITY(one_in(16), false))
 		return ARENA + below(ARENA_PAGES * PAGE);
 	used = start + size;
 	return SCRATCH + start;
@@ -74,7 +74,7 @@ long buffer(long size)
 
 long pointer(const void *argument)
 {
-	return one_in(24) ? ONE_OF(0, UNMAPPED) : (long)argument;
+	return RARITY(one_in(24), false) ? ONE_OF(0, UNMAPPED) : (long)argument;
 }
 
 long some_pieces(struct iovec *pieces)

@@ -5,6 +5,7 @@
  * Makes a script from each seed, and has two copies of this program play it. If
  * their traces differ, it shows the first step that does, and then as few steps
  * as still give a difference. Scripts leave out the named operations and families.
+ * For a player that is an application, the first of those is the word "rarities".
  */
 #include <stdio.h>
 #include <sys/wait.h>
@@ -170,7 +171,8 @@ int main(int argc, char **argv)
 	long steps = number("STEPS", argv[5], MAX_STEPS);
 
 	memcpy(players, argv + 1, sizeof(players));
-	left_out = argv + 6;
+	script.is_tame = argc > 6 && !strcmp(argv[6], "rarities");
+	left_out = argv + 6 + script.is_tame;
 	check_names();
 	session_file = MUST(memfd_create("session", 0));
 	MUST(ftruncate(session_file, sizeof(*session)));

@@ -81,7 +81,7 @@ OPERATION(open)
 		opened(CALL(eventfd2, below(2), EFD_NONBLOCK | MAYBE(3, EFD_SEMAPHORE)), EVENT);
 		break;
 	default:
-		CALL(pipe2, pointer(ends), O_NONBLOCK | MAYBE(4, O_DIRECT));
+		CALL(pipe2, pointer(ends), O_NONBLOCK | MAYBE(4, RARITY(O_DIRECT, 0)));
 		trace(" %d %d", ends[0], ends[1]);
 		opened_pair(ends, PIPE);
 	}

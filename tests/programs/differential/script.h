@@ -2,6 +2,7 @@
 /* What the program that compares and the program that plays have in common. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -24,6 +25,8 @@ struct step {
 };
 
 struct script {
+	/* It keeps clear of what an application lacks, and of the order of errors for bad arguments. */
+	bool is_tame;
 	size_t length;
 	struct step steps[MAX_STEPS];
 };

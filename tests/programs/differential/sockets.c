@@ -25,7 +25,7 @@ static long some_name(struct sockaddr_un *name)
 
 static socklen_t some_room(void)
 {
-	return ONE_OF(0, 1, 2, 4, 8, 16, 32, 128, 128, -1);
+	return ONE_OF(0, 1, 2, 4, 8, 16, 32, 128, 128, RARITY(-1, 0));
 }
 
 static long room_for(socklen_t room)
@@ -35,12 +35,12 @@ static long room_for(socklen_t room)
 
 static long receiving_flags(void)
 {
-	return MAYBE(4, MSG_PEEK) | MAYBE(3, MSG_TRUNC) | MAYBE(8, MSG_WAITALL) | MAYBE(20, MSG_OOB) | MSG_DONTWAIT;
+	return MAYBE(4, MSG_PEEK) | MAYBE(3, MSG_TRUNC) | MAYBE(8, MSG_WAITALL) | MAYBE(20, RARITY(MSG_OOB, 0)) | MSG_DONTWAIT;
 }
 
 static long sending_flags(void)
 {
-	return MAYBE(2, MSG_NOSIGNAL) | MAYBE(20, MSG_OOB);
+	return MAYBE(2, MSG_NOSIGNAL) | MAYBE(20, RARITY(MSG_OOB, 0));
 }
 
 OPERATION(socketpair)
@@ -108,8 +108,8 @@ OPERATION(getsockname)
 
 OPERATION(getsockopt)
 {
-	long option = ONE_OF(SO_TYPE, SO_ERROR, SO_RCVBUF, SO_LINGER, SO_RCVTIMEO, SO_PEERGROUPS, SO_PEERSEC,
-			     SO_PEEK_OFF, SO_BINDTODEVICE, SO_ACCEPTCONN, 999);
+	long option = ONE_OF(SO_TYPE, SO_ERROR, SO_RCVBUF, SO_LINGER, SO_RCVTIMEO, RARITY(SO_PEERGROUPS, 0),
+			     SO_PEERSEC, SO_PEEK_OFF, SO_BINDTODEVICE, SO_ACCEPTCONN, 999);
 	socklen_t room = some_room();
 
 	trace(" room %d", room);
@@ -121,7 +121,7 @@ OPERATION(setsockopt)
 {
 	int value[4] = { below(3) };
 
-	CALL(setsockopt, some_file(SOCKET), SOL_SOCKET, ONE_OF(SO_PEEK_OFF, SO_RCVLOWAT, SO_LINGER, 999),
+	CALL(setsockopt, some_file(SOCKET), SOL_SOCKET, ONE_OF(RARITY(SO_PEEK_OFF, 0), SO_RCVLOWAT, SO_LINGER, 999),
 	     pointer(value), ONE_OF(0, 4, 4, 8, 16, -1));
 }
 
@@ -238,7 +238,7 @@ OPERATION(recvmmsg)
 {
 	struct mmsghdr messages[BATCH];
 	struct parts parts[BATCH];
-	long count = below(BATCH + 1);
+	long count = RARITY(below(BATCH + 1), 1 + below(BATCH));
 
 	for (long i = 0; i < count; i++)
 		messages[i] = (struct mmsghdr){ incoming(&parts[i]), -1 };

@@ -57,6 +57,9 @@ static inline bool one_in(long odds)
 
 extern struct session *session;
 
+/* A choice that a tame script replaces with a usual one. */
+#define RARITY(rare, usual) (session->script.is_tame ? (usual) : (rare))
+
 __attribute__((format(printf, 1, 2))) void trace(const char *format, ...);
 /* A number, or an address in a form that is the same in every run. */
 void trace_value(long value);
