@@ -36,5 +36,5 @@ pub use arch::{Reg, Registers};
 pub use entry::{Core, Guardian, Outcome};
 pub use identity::Identity;
 pub use platform::{
-    ArenaId, Cpu, Flash, Flush, Heap, MAX_CORES, Machine, Marker, ROOM, Ram, Rank, Slot,
+    ArenaId, Cpu, Flash, Flush, Heap, MAX_CORES, Machine, Marker, ROOM, RUN_SIZE, Ram, Rank, Slot,
 };

@@ -4,11 +4,11 @@
 //! BL31 maps non-secure RAM at its physical addresses. Each access below rests on the trait's
 //! contract: the address is aligned RAM that [`Ram::is_ram`] accepted, and not the heap's.
 
-use core::arch::global_asm;
+use core::arch::{asm, global_asm};
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering, fence};
 
 use blindfold_abi::{PAGE_SIZE, Page};
-use blindfold_core::Ram;
+use blindfold_core::{RUN_SIZE, Ram};
 
 use crate::hardware::{Hardware, maintain};
 use crate::platform::{CACHE_LINE, DEVICES};
@@ -56,6 +56,29 @@ impl Ram for Hardware {
     fn copy(&self, to: u64, from: u64, length: u64) {
         // SAFETY: assembly accesses the RAM, to which no reference exists.
         unsafe { guardian_move(pointer(to), pointer(from), length as usize) }
+    }
+
+    #[inline(always)]
+    fn is_empty_run(&self, at: u64) -> bool {
+        const { assert!(RUN_SIZE == 8 * 16) };
+        let any: u64;
+        // SAFETY: assembly reads the RAM, so a race can only change the answer.
+        unsafe {
+            asm!(
+                "ld1 {{v0.16b-v3.16b}}, [{0}], #64",
+                "ld1 {{v4.16b-v7.16b}}, [{0}]",
+                ".irp vector, v1, v2, v3, v4, v5, v6, v7",
+                "orr v0.16b, v0.16b, \\vector\\().16b",
+                ".endr",
+                "umaxp v0.4s, v0.4s, v0.4s",
+                "fmov {0}, d0",
+                inout(reg) at => any,
+                out("v0") _, out("v1") _, out("v2") _, out("v3") _,
+                out("v4") _, out("v5") _, out("v6") _, out("v7") _,
+                options(nostack, readonly, preserves_flags)
+            )
+        };
+        any == 0
     }
 
     fn zero(&self, at: u64, length: u64) {

@@ -10,7 +10,7 @@ use crate::oracle::Oracle;
 use crate::race::Turn;
 use crate::{Board, CORES, DMA_WINDOW, FIRMWARE, LISTED_DEVICE, PAGE, secret};
 use blindfold_abi::Page;
-use blindfold_core::{ArenaId, Cpu, Flash, Flush, Heap, Marker, Ram, Rank, Reg, Slot};
+use blindfold_core::{ArenaId, Cpu, Flash, Flush, Heap, Marker, RUN_SIZE, Ram, Rank, Reg, Slot};
 use std::cell::{Cell, RefCell, RefMut};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -207,6 +207,14 @@ impl Ram for Bus {
         let buffer = &mut [0; PAGE as usize][..length as usize];
         self.read_bytes(from, buffer);
         self.write_bytes(to, buffer);
+    }
+
+    fn is_empty_run(&self, at: u64) -> bool {
+        if at.is_multiple_of(PAGE) {
+            self.offer(Turn::Working);
+        }
+        self.access(at, RUN_SIZE, RUN_SIZE).ram.bytes(at, RUN_SIZE as usize)
+            == [0; RUN_SIZE as usize]
     }
 
     fn zero(&self, at: u64, length: u64) {

@@ -15,7 +15,12 @@ const CONTIGUOUS_ENTRIES: u64 = 16;
 
 /// The bytes that one entry at this level translates.
 pub const fn span(level: u8) -> u64 {
-    PAGE_SIZE << (ENTRIES.ilog2() * (LAST_LEVEL - level) as u32)
+    1 << span_bits(level)
+}
+
+/// The logarithm of that. A level has two bits, so nothing here can overflow.
+pub const fn span_bits(level: u8) -> u32 {
+    PAGE_SIZE.ilog2() + ENTRIES.ilog2() * (LAST_LEVEL - level % 4) as u32
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,8 +99,17 @@ impl Descriptor {
 
     /// The physical address that a leaf gives a virtual one.
     pub fn translate(self, level: u8, address: u64) -> u64 {
+        if level == LAST_LEVEL {
+            return self.target() | (address % PAGE_SIZE);
+        }
+        core::hint::cold_path();
         let offset = span(level) - 1;
         self.target() & !offset | address & offset
+    }
+
+    /// Whether a TLB can reach only one page through a leaf.
+    pub fn is_one_page(self, level: u8) -> bool {
+        level == LAST_LEVEL && !self.contains(Self::CONTIGUOUS)
     }
 
     /// Every physical address that a TLB may reach through a leaf.

@@ -9,7 +9,7 @@ mod registers;
 mod syndrome;
 
 pub use address::{USER_END, as_reported, page_end, page_of, rest_of_page, untagged, user_pages};
-pub use descriptor::{Access, Descriptor, ENTRIES, LAST_LEVEL, ROOT_LEVEL, span};
+pub use descriptor::{Access, Descriptor, ENTRIES, LAST_LEVEL, ROOT_LEVEL, span, span_bits};
 pub use identification::identification;
 pub use registers::{
     ASID_SHIFT, Arguments, CCSIDR, CLIDR, CSSELR, CTR, PSTATE_EL0, PSTATE_EL1_ENTRY, PSTATE_FLAGS,

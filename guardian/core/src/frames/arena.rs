@@ -68,6 +68,12 @@ impl<M: Machine> Memory<M> {
 /// Makes room for more items in a vector.
 #[inline(always)]
 pub fn reserve<T>(vector: &mut Vec<T>, more: usize) -> Result {
+    if vector.capacity().wrapping_sub(vector.len()) >= more { Ok(()) } else { grow(vector, more) }
+}
+
+#[cold]
+#[inline(never)]
+fn grow<T>(vector: &mut Vec<T>, more: usize) -> Result {
     vector.try_reserve(more).map_err(|_| {
         let items = (vector.len() + more).max(2 * vector.capacity());
         Failure::new(Status::NeedHeap, (items * size_of::<T>()) as u64)

@@ -39,6 +39,11 @@ impl<M: Machine> KernelBuffer<'_, M> {
         self.machine.write_bytes(self.advance(bytes.len() as u64), bytes);
     }
 
+    /// Writes a word, at a place that is aligned for it.
+    pub fn write_word(&mut self, word: u64) {
+        self.machine.write(self.advance(8), word);
+    }
+
     pub fn zero(&mut self, length: u64) {
         self.machine.zero(self.advance(length), length);
     }
@@ -67,7 +72,7 @@ impl<M: Machine> Memory<M> {
 
     /// Walks the kernel's tree without its lock. A word that was read from a table counts only if
     /// no table has been given back since the walk began.
-    #[inline(always)]
+    #[inline(never)]
     fn translate_kernel(&self, address: u64) -> Result<u64> {
         let unlinks = self.kernel_unlinks.load(Ordering::SeqCst);
         let mut table = self.layout().kernel_root;

@@ -9,14 +9,14 @@ use blindfold_guards::Guard;
 use zerocopy::IntoBytes;
 
 use super::{Frame, Memory, Owner, Phys, Use};
-use crate::arch::{Access, Descriptor, ENTRIES, LAST_LEVEL, ROOT_LEVEL, USER_END, span};
-use crate::platform::{Machine, Result};
+use crate::arch::{Access, Descriptor, ENTRIES, LAST_LEVEL, ROOT_LEVEL, USER_END, span, span_bits};
+use crate::platform::{Machine, RUN_SIZE, Result};
 
 /// The linear map is the lower half of the kernel's addresses.
 pub const LINEAR_END: u64 = USER_END / 2;
 
 /// A table is searched in runs of this many entries, since most runs are empty.
-const RUN: usize = 16;
+const RUN: u64 = RUN_SIZE / 8;
 
 /// A frame that only the Guardian writes, for as long as the lock of its tree is held.
 #[derive(Clone, Copy)]
@@ -51,14 +51,14 @@ impl Table {
         let index = index % ENTRIES;
         let slot = Phys(self.start.0 | (index * 8));
         let descriptor = Descriptor::from_bits_retain(memory.read(slot));
-        let address = self.base | index << span(self.level).ilog2();
+        let address = self.base | index << span_bits(self.level);
         Entry { descriptor, slot, level: self.level, address }
     }
 
     /// Reads the entry for an address in either half, since both have the same shape.
     #[inline(always)]
     pub fn entry_for(self, memory: &Memory<impl Machine>, address: u64) -> Entry {
-        self.entry(memory, address >> span(self.level).ilog2())
+        self.entry(memory, address >> span_bits(self.level))
     }
 
     /// Where a walk from this root ends. The walk is in software, since the Cortex-A72 has an
@@ -74,21 +74,25 @@ impl Table {
     }
 
     /// Its valid entries, each read when it is reached.
-    pub fn entries(self, memory: &Memory<impl Machine>) -> impl DoubleEndedIterator<Item = Entry> {
-        let used = self.used_runs(memory);
-        let runs = (0..ENTRIES / RUN as u64).filter(move |run| used >> run & 1 != 0);
-        runs.flat_map(|run| run * RUN as u64..(run + 1) * RUN as u64)
-            .map(move |index| self.entry(memory, index))
-            .filter(|entry| entry.descriptor.contains(Descriptor::VALID))
+    pub fn entries(self, memory: &Memory<impl Machine>) -> impl Iterator<Item = Entry> {
+        self.runs(memory).flatten()
     }
 
-    /// A bit for each run, set unless all of its words are zero.
-    #[inline(never)]
-    fn used_runs(self, memory: &Memory<impl Machine>) -> u32 {
-        let mut runs = [[0u64; RUN]; ENTRIES as usize / RUN];
-        memory.read_bytes(self.start, runs.as_mut_bytes());
-        let is_used = |run: &[u64; RUN]| run.iter().fold(0, |all, word| all | word) != 0;
-        runs.iter().rfold(0, |used, run| used << 1 | u32::from(is_used(run)))
+    /// The same, run by run. Two loops over these make shorter code than one over all.
+    #[inline(always)]
+    pub fn runs(
+        self,
+        memory: &Memory<impl Machine>,
+    ) -> impl DoubleEndedIterator<Item = impl DoubleEndedIterator<Item = Entry>> {
+        (0..ENTRIES / RUN)
+            .filter(move |&run| {
+                !memory.machine.is_empty_run(self.start.after(run.wrapping_mul(RUN_SIZE)).0)
+            })
+            .map(move |run| {
+                (0..RUN)
+                    .map(move |index| self.entry(memory, run.wrapping_mul(RUN) | index))
+                    .filter(|entry| entry.descriptor.contains(Descriptor::VALID))
+            })
     }
 }
 
@@ -103,7 +107,8 @@ impl Entry {
 
     /// The addresses that it translates.
     pub fn range(self) -> Range<u64> {
-        self.address..self.address + span(self.level)
+        // Within a half of the address space, nothing wraps.
+        self.address..self.address.wrapping_add(span(self.level))
     }
 
     /// The table that it links, if it does.

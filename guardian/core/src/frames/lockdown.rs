@@ -6,6 +6,7 @@ use blindfold_abi::status::Status;
 use blindfold_abi::{LEVELS, PAGE_SIZE};
 use zerocopy::{FromZeros, IntoBytes};
 
+use super::record::FRAME_LIMIT;
 use super::tokens::READABLE;
 use super::{Entry, Frame, LINEAR_END, Memory, Owner, Table, Use};
 use crate::arch::{Descriptor, LAST_LEVEL, ROOT_LEVEL, Reg, TTBR_ROOT, USER_END, rest_of_page};
@@ -29,10 +30,6 @@ const _: () = assert!(CLOAK + LEVELS == FIXED_FRAMES);
 
 /// What lockdown fixes for good.
 pub struct Layout {
-    /// The frames that have records, and where those lie.
-    pub first_frame: Frame,
-    pub frames: u64,
-    pub records: u64,
     pub linear_offset: u64,
     pub kernel_root: Table,
     /// The first of the fixed frames.
@@ -42,10 +39,6 @@ pub struct Layout {
 impl Layout {
     fn fixed(&self, index: u64) -> Frame {
         Frame::holding(self.own.address() + index * PAGE_SIZE)
-    }
-
-    pub fn holds_records(&self, frame: Frame) -> bool {
-        (self.records..self.records + self.frames * RECORD_SIZE).contains(&frame.address())
     }
 }
 
@@ -64,17 +57,17 @@ impl<M: Machine> Memory<M> {
     /// three pages of code. It is called once.
     pub fn lock_down(&self, request: &Lockdown) -> Result {
         let (own, first_frame) = (Frame::at(request.memory)?, Frame::at(request.ram_start)?);
-        let frames = Frame::at(request.ram_end)?.number().saturating_sub(first_frame.number());
+        let end = Frame::at(request.ram_end)?.number();
+        require(end <= FRAME_LIMIT, Status::BadArgument)?;
+        let frames = end.saturating_sub(first_frame.number());
         let own_frames = own.run(FIXED_FRAMES + (frames * RECORD_SIZE).div_ceil(PAGE_SIZE));
         let is_ram = |frame: Frame| self.machine.is_ram(frame.address());
         require(own_frames.clone().all(is_ram), Status::BadArgument)?;
         own_frames.clone().for_each(|frame| self.machine.zero(frame.address(), PAGE_SIZE));
 
         let root = Frame::holding(self.machine.get(Reg::Ttbr1El1) & TTBR_ROOT);
+        self.records.place(first_frame, frames, own.address() + FIXED_FRAMES * PAGE_SIZE);
         let layout = self.layout.call_once(|| Layout {
-            first_frame,
-            frames,
-            records: own.address() + FIXED_FRAMES * PAGE_SIZE,
             linear_offset: request.linear_offset,
             kernel_root: Table::new(root, ROOT_LEVEL, 0),
             own,
@@ -86,7 +79,7 @@ impl<M: Machine> Memory<M> {
         self.visit(root, &|entry| self.take_boot_table(entry))?;
         for frame in own_frames {
             self.keep(&self.hide(frame)?);
-            if layout.holds_records(frame) {
+            if self.records.lie_in(frame) {
                 self.set_linear(frame, READABLE);
             }
         }
@@ -130,7 +123,7 @@ impl<M: Machine> Memory<M> {
             let (frame, descriptor) = (self.linear_frame(entry.range().start), entry.descriptor());
             let is_one_page = Frame::within(descriptor.reach(entry.level())).eq([frame]);
             require(is_one_page && descriptor.is_for_kernel_only(), Status::BadEntry)?;
-            if self.record_address(frame).is_some() && self.machine.is_ram(frame.address()) {
+            if self.records.of(frame).is_some() && self.machine.is_ram(frame.address()) {
                 self.hold(frame).set(Use::FREE, 0);
             } else {
                 entry.store(self, Descriptor::empty());
@@ -161,7 +154,7 @@ impl<M: Machine> Memory<M> {
         if frames.clone().eq([first]) && self.usage(first).owner().is_some() {
             entry.store(self, (descriptor - Descriptor::LINUX_WRITE) | Descriptor::READ_ONLY);
             let mut held = self.hold(first);
-            held.set(held.record.usage, held.record.maps + 1);
+            held.set_maps(held.record.maps + 1);
         } else if self.count_all_in(frames).is_err() {
             entry.store(self, Descriptor::empty());
         }

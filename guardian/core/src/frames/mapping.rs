@@ -35,18 +35,18 @@ impl<M: Machine> Memory<M> {
             return Ok(Guard::ListedDevice.require(is_listed, Status::BadDevice)?);
         }
         Guard::Mappable.require(usage.is_normal(), Status::ProtectedFrame)?;
-        held.set(usage, maps + 1);
+        held.set_maps(maps + 1);
         Ok(())
     }
 
     /// The same for every frame of a leaf, or for none.
-    #[inline(always)]
+    #[inline(never)]
     pub fn count_all_in(&self, frames: impl Iterator<Item = Frame> + Clone) -> Result {
         for (counted, frame) in frames.clone().enumerate() {
             if let Err(refusal) = self.count_in(frame)
                 && (counted == 0 || Guard::EveryFrame.is_on())
             {
-                frames.take(counted).for_each(|frame| self.count_out(frame));
+                self.count_all_out(frames.take(counted));
                 return Err(refusal);
             }
         }
@@ -88,20 +88,26 @@ impl<M: Machine> Memory<M> {
     #[inline(always)]
     pub fn count_out(&self, frame: Frame) {
         let mut held = self.hold(frame);
-        let usage = match held.record.usage {
-            Use::Absent => return,
-            Use::Normal { .. } => {
-                Use::Normal { last_flush: self.flush_begun.load(Ordering::SeqCst) }
-            }
-            Use::Dirty(id) if Guard::LastClose.passes(held.record.maps <= 1) => Use::Frozen(id),
-            other => other,
-        };
+        let Record { usage, maps } = held.record;
+        if usage == Use::Absent {
+            return;
+        }
         // An entry that got past a removed guard was never counted.
-        assert!(
-            held.record.maps != 0 || cfg!(feature = "removable-guards"),
-            "a leaf was not counted"
-        );
-        held.set(usage, held.record.maps.saturating_sub(1));
+        assert!(maps != 0 || cfg!(feature = "removable-guards"), "a leaf was not counted");
+        let left = maps.saturating_sub(1);
+        match usage {
+            Use::Normal { .. } => {
+                held.set(Use::Normal { last_flush: self.flush_begun.load(Ordering::SeqCst) }, left)
+            }
+            Use::Dirty(id) if Guard::LastClose.passes(left == 0) => held.set(Use::Frozen(id), left),
+            _ => held.set_maps(left),
+        }
+    }
+
+    /// The same for every frame of a leaf.
+    #[inline(never)]
+    pub fn count_all_out(&self, frames: impl Iterator<Item = Frame>) {
+        frames.for_each(|frame| self.count_out(frame));
     }
 
     /// Makes every core fetch what a frame that is open to a process holds.

@@ -34,7 +34,7 @@ pub use tokens::HiddenFrame;
 
 use crate::platform::{Cpu, Flash, Flush, Lock, Machine, boxed_array};
 use lockdown::Layout;
-use record::{FrameLock, LOCKS};
+use record::{FrameLock, LOCKS, Records};
 use spares::Spares;
 
 /// The id of a page of zeros.
@@ -44,6 +44,7 @@ pub const ZEROS: u64 = 1;
 pub struct Memory<M> {
     machine: M,
     layout: Once<Layout>,
+    records: Records,
     locks: Box<[FrameLock; LOCKS]>,
     spares: Lock<Spares>,
     sealer: Sealer,
@@ -61,6 +62,7 @@ impl<M: Machine> Memory<M> {
         Self {
             machine,
             layout: Once::new(),
+            records: Records::default(),
             locks: boxed_array(FrameLock::default),
             spares: Lock::default(),
             sealer,

@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! The frame table: one record for each frame of RAM, which changes only under that frame's lock.
 
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use blindfold_abi::call::{FrameKind, RECORD_SIZE};
 use blindfold_abi::{ADDRESS_BITS, PAGE_SIZE};
 use blindfold_guards::Guard;
 
 use super::{Frame, Memory};
 use crate::arch::{LAST_LEVEL, span};
-use crate::platform::{Lock, Locked, Machine, Rank, spread};
+use crate::platform::{Lock, Locked, Machine, Rank};
 
 /// Frames share this many locks.
 pub const LOCKS: usize = 256;
@@ -25,7 +27,9 @@ pub enum Owner {
     Sensitive(Frame),
 }
 
+// With a tag of its own, and the small fields first, a use stays in registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
 pub enum Use {
     /// Not RAM that the kernel manages.
     Absent,
@@ -34,7 +38,7 @@ pub enum Use {
     /// The first table of a tree, all of whose entries before the frontier have been checked.
     Root { owner: Owner, frontier: u64 },
     /// Any other table, with the one place where it is linked.
-    Table { owner: Owner, level: u8, base: u64 },
+    Table { level: u8, owner: Owner, base: u64 },
     /// Clear text that nobody can write, with the id that names it.
     Frozen(u64),
     /// Clear text whose one open entry is writable, or an object's page with any that are open.
@@ -69,25 +73,31 @@ pub(super) struct Record {
     pub maps: u64,
 }
 
-// A record is two words. The first has a byte that the kernel reads, a byte that tells the uses
-// apart, a byte for a table's owner and level, and the count of maps. The second is a number: for a
-// table, its root's above its base, in units of what a table of the last level translates.
-const TAG_SHIFT: u32 = 8;
-const DETAIL_SHIFT: u32 = 16;
-const MAPS_SHIFT: u32 = 24;
+// A record is two words. The first has a byte that the kernel reads, and above it the count of maps.
+// The second is the whole use, so that one read gives it without the lock: a tag, and above that a
+// number. For a table, the number has its owner's kind, then its level, its base and its root.
+const MAPS_SHIFT: u32 = 8;
+const USE_OFFSET: u64 = 8;
+const NUMBER_SHIFT: u32 = 3;
+const LEVEL_SHIFT: u32 = 2;
+const BASE_SHIFT: u32 = LEVEL_SHIFT + 2;
+const ROOT_SHIFT: u32 = BASE_SHIFT + ADDRESS_BITS - BASE_UNIT.ilog2();
+/// What a table of the last level translates.
 const BASE_UNIT: u64 = span(LAST_LEVEL - 1);
-const BASE_BITS: u32 = ADDRESS_BITS - BASE_UNIT.ilog2();
 
-const NORMAL: u8 = 1;
-const ROOT: u8 = 2;
-const TABLE: u8 = 3;
-const FROZEN: u8 = 4;
-const DIRTY: u8 = 5;
-const PASSING: u8 = 6;
-const GUARDIAN: u8 = 7;
+/// A record can name no root from this frame's number on.
+pub const FRAME_LIMIT: u64 = 1 << (u64::BITS - NUMBER_SHIFT - ROOT_SHIFT);
+
+const NORMAL: u64 = 1;
+const ROOT: u64 = 2;
+const TABLE: u64 = 3;
+const FROZEN: u64 = 4;
+const DIRTY: u64 = 5;
+const PASSING: u64 = 6;
+const GUARDIAN: u64 = 7;
 
 impl Owner {
-    fn kind(self) -> u8 {
+    fn kind(self) -> u64 {
         match self {
             Self::Kernel => 0,
             Self::Ordinary(_) => 1,
@@ -95,8 +105,9 @@ impl Owner {
         }
     }
 
-    fn of_kind(kind: u8, root: Frame) -> Self {
-        match kind {
+    /// Takes the kind from the lowest bits of a number.
+    fn of_kind(number: u64, root: Frame) -> Self {
+        match number % (1 << LEVEL_SHIFT) {
             0 => Self::Kernel,
             1 => Self::Ordinary(root),
             _ => Self::Sensitive(root),
@@ -111,44 +122,85 @@ impl Owner {
     }
 }
 
-impl Record {
+impl Use {
     #[inline(always)]
-    fn decode(frame: Frame, [first, number]: [u64; 2]) -> Self {
-        let detail = (first >> DETAIL_SHIFT) as u8;
-        let usage = match (first >> TAG_SHIFT) as u8 {
-            NORMAL => Use::Normal { last_flush: number },
-            ROOT => Use::Root { owner: Owner::of_kind(detail, frame), frontier: number },
-            TABLE => {
-                let root = Frame::holding((number >> BASE_BITS).wrapping_mul(PAGE_SIZE));
-                let base = number % (1 << BASE_BITS) * BASE_UNIT;
-                Use::Table { owner: Owner::of_kind(detail >> 2, root), level: detail & 3, base }
+    fn decode(frame: Frame, word: u64) -> Self {
+        let number = word >> NUMBER_SHIFT;
+        match word % (1 << NUMBER_SHIFT) {
+            NORMAL => Self::Normal { last_flush: number },
+            ROOT => {
+                Self::Root { owner: Owner::of_kind(number, frame), frontier: number >> LEVEL_SHIFT }
             }
-            FROZEN => Use::Frozen(number),
-            DIRTY => Use::Dirty(number),
-            PASSING => Use::Passing { was_clear: detail != 0 },
-            GUARDIAN => Use::Guardian,
-            _ => Use::Absent,
-        };
-        Self { usage, maps: first >> MAPS_SHIFT }
+            TABLE => Self::Table {
+                owner: Owner::of_kind(number, Frame::holding((number >> ROOT_SHIFT) * PAGE_SIZE)),
+                level: ((number % (1 << BASE_SHIFT)) >> LEVEL_SHIFT) as u8,
+                base: ((number % (1 << ROOT_SHIFT)) >> BASE_SHIFT) * BASE_UNIT,
+            },
+            FROZEN => Self::Frozen(number),
+            DIRTY => Self::Dirty(number),
+            PASSING => Self::Passing { was_clear: number != 0 },
+            GUARDIAN => Self::Guardian,
+            _ => Self::Absent,
+        }
     }
 
+    /// What the kernel is told, and the word. No count of ids or flushes comes near the top bits.
     #[inline(always)]
-    fn encode(self) -> [u64; 2] {
-        let (kind, tag, detail, number) = match self.usage {
-            Use::Absent => (FrameKind::Absent, 0, 0, 0),
-            Use::Normal { last_flush } => (FrameKind::Normal, NORMAL, 0, last_flush),
-            Use::Root { owner, frontier } => (FrameKind::Table, ROOT, owner.kind(), frontier),
-            Use::Table { owner, level, base } => {
-                let number = (owner.root_number() << BASE_BITS) | (base / BASE_UNIT);
-                (FrameKind::Table, TABLE, owner.kind() << 2 | level, number)
+    fn encode(self) -> (FrameKind, u64) {
+        let (kind, tag, number) = match self {
+            Self::Absent => (FrameKind::Absent, 0, 0),
+            Self::Normal { last_flush } => (FrameKind::Normal, NORMAL, last_flush),
+            Self::Root { owner, frontier } => {
+                (FrameKind::Table, ROOT, frontier << LEVEL_SHIFT | owner.kind())
             }
-            Use::Frozen(id) => (FrameKind::Clear, FROZEN, 0, id),
-            Use::Dirty(id) => (FrameKind::Clear, DIRTY, 0, id),
-            Use::Passing { was_clear } => (FrameKind::Guardian, PASSING, was_clear.into(), 0),
-            Use::Guardian => (FrameKind::Guardian, GUARDIAN, 0, 0),
+            Self::Table { owner, level, base } => {
+                let place = (base / BASE_UNIT) << BASE_SHIFT | u64::from(level) << LEVEL_SHIFT;
+                (FrameKind::Table, TABLE, owner.root_number() << ROOT_SHIFT | place | owner.kind())
+            }
+            Self::Frozen(id) => (FrameKind::Clear, FROZEN, id),
+            Self::Dirty(id) => (FrameKind::Clear, DIRTY, id),
+            Self::Passing { was_clear } => (FrameKind::Guardian, PASSING, was_clear.into()),
+            Self::Guardian => (FrameKind::Guardian, GUARDIAN, 0),
         };
-        let bytes = kind as u64 | u64::from(tag) << TAG_SHIFT | u64::from(detail) << DETAIL_SHIFT;
-        [bytes | self.maps << MAPS_SHIFT, number]
+        (kind, number << NUMBER_SHIFT | tag)
+    }
+}
+
+/// Which frames have records, and where those lie. None has one until lockdown.
+///
+/// A core is served only after its own lockdown, whose lock orders that after these are set.
+#[derive(Default)]
+pub struct Records {
+    first_frame: AtomicU64,
+    count: AtomicU64,
+    address: AtomicU64,
+}
+
+impl Records {
+    pub fn place(&self, first_frame: Frame, count: u64, address: u64) {
+        self.first_frame.store(first_frame.number(), Relaxed);
+        self.count.store(count, Relaxed);
+        self.address.store(address, Relaxed);
+    }
+
+    /// Where a frame's record is, if it has one.
+    #[inline(always)]
+    pub fn of(&self, frame: Frame) -> Option<u64> {
+        let index = frame.number().wrapping_sub(self.first_frame.load(Relaxed));
+        // The records lie in RAM, so their addresses cannot wrap.
+        (index < self.count.load(Relaxed))
+            .then(|| self.address.load(Relaxed).wrapping_add(index.wrapping_mul(RECORD_SIZE)))
+    }
+
+    /// The frames that have records, apart from those that the records lie in.
+    pub fn frames(&self) -> impl Iterator<Item = Frame> {
+        let first = Frame::holding(self.first_frame.load(Relaxed) * PAGE_SIZE);
+        first.run(self.count.load(Relaxed)).filter(|&frame| !self.lie_in(frame))
+    }
+
+    pub fn lie_in(&self, frame: Frame) -> bool {
+        let start = self.address.load(Relaxed);
+        (start..start + self.count.load(Relaxed) * RECORD_SIZE).contains(&frame.address())
     }
 }
 
@@ -157,50 +209,54 @@ pub(super) struct Held<'a, M: Machine> {
     pub record: Record,
     machine: &'a M,
     at: Option<u64>,
+    /// The record's first word.
+    first: u64,
     _lock: Option<Locked<'a, (), M>>,
 }
 
 impl<M: Machine> Held<'_, M> {
     #[inline(always)]
     pub fn set(&mut self, usage: Use, maps: u64) {
-        self.record = Record { usage, maps };
-        let at = self.at.expect("only RAM changes its use");
-        let [first, number] = self.record.encode();
-        self.machine.write(at + 8, number);
-        self.machine.write(at, first);
+        let (kind, word) = usage.encode();
+        self.machine.write(self.address() | USE_OFFSET, word);
+        self.record.usage = usage;
+        self.first = kind as u64;
+        self.set_maps(maps);
+    }
+
+    /// Leaves the use as it is.
+    #[inline(always)]
+    pub fn set_maps(&mut self, maps: u64) {
+        self.record.maps = maps;
+        self.machine.write(self.address(), maps << MAPS_SHIFT | (self.first % (1 << MAPS_SHIFT)));
+    }
+
+    #[inline(always)]
+    fn address(&self) -> u64 {
+        self.at.expect("only RAM has a record to change")
     }
 }
 
 impl<M: Machine> Memory<M> {
-    /// Where a frame's record is, if it has one.
-    #[inline(always)]
-    pub(super) fn record_address(&self, frame: Frame) -> Option<u64> {
-        let layout = self.layout();
-        let index = frame.number().wrapping_sub(layout.first_frame.number());
-        // The records lie in RAM, so their addresses cannot wrap.
-        (index < layout.frames)
-            .then(|| layout.records.wrapping_add(index.wrapping_mul(RECORD_SIZE)))
-    }
-
-    /// Reads a record without its lock, so its two words may be of different moments.
-    #[inline(always)]
-    pub(super) fn glance(&self, frame: Frame, at: Option<u64>) -> Record {
-        let words = at.map_or([0; 2], |at| [self.machine.read(at), self.machine.read(at | 8)]);
-        Record::decode(frame, words)
-    }
-
     #[inline(always)]
     pub(super) fn hold(&self, frame: Frame) -> Held<'_, M> {
-        let (machine, at) = (&self.machine, self.record_address(frame));
-        let lock = &self.locks[spread(frame.address(), LOCKS)].0;
+        let (machine, lock) = (&self.machine, &self.locks[frame.number() as usize % LOCKS].0);
         let lock = Guard::FrameLock.is_on().then(|| lock.lock(machine, Rank::Frame));
-        Held { record: self.glance(frame, at), machine, at, _lock: lock }
+        let at = self.records.of(frame);
+        let first = at.map_or(0, |at| machine.read(at));
+        let record = Record { usage: self.usage_at(frame, at), maps: first >> MAPS_SHIFT };
+        Held { record, machine, at, first, _lock: lock }
     }
 
-    /// What a frame is used for. A table stays one while the lock of its tree is held. Any other
-    /// answer may be out of date at once.
+    /// What a frame is used for. It takes no lock. A table stays one while the lock of its tree is
+    /// held, and any other answer may be out of date at once.
     #[inline(always)]
     pub fn usage(&self, frame: Frame) -> Use {
-        self.hold(frame).record.usage
+        self.usage_at(frame, self.records.of(frame))
+    }
+
+    #[inline(always)]
+    fn usage_at(&self, frame: Frame, record: Option<u64>) -> Use {
+        record.map_or(Use::Absent, |at| Use::decode(frame, self.machine.read(at | USE_OFFSET)))
     }
 }

@@ -192,11 +192,8 @@ impl<M: Machine> Memory<M> {
     }
 
     fn wipe_where(&self, is_wiped: impl Fn(Use) -> bool) {
-        let Some(layout) = self.layout.get() else { return };
-        for frame in layout.first_frame.run(layout.frames) {
-            if is_wiped(self.glance(frame, self.record_address(frame)).usage)
-                && !layout.holds_records(frame)
-            {
+        for frame in self.records.frames() {
+            if is_wiped(self.usage(frame)) {
                 self.machine.zero(frame.address(), PAGE_SIZE);
                 self.machine.clean(frame.address());
             }

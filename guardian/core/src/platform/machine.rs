@@ -13,6 +13,9 @@ pub const MAX_CORES: usize = 8;
 /// What [`Heap::has_room`] promises, in bytes. No allocation is smaller than 16.
 pub const ROOM: usize = 8 << 10;
 
+/// How many bytes [`Ram::is_empty_run`] looks at.
+pub const RUN_SIZE: u64 = 128;
+
 /// A whole machine.
 pub trait Machine: Cpu + Ram + Heap + Flash {}
 
@@ -78,6 +81,8 @@ pub trait Ram {
     /// Copies within RAM. Ranges that overlap get any of their bytes. An aligned 4 or 8 bytes move
     /// in one access.
     fn copy(&self, to: u64, from: u64, length: u64);
+    /// Whether the [`RUN_SIZE`] bytes at an address that is aligned to that are all zeros.
+    fn is_empty_run(&self, at: u64) -> bool;
     /// Writes zeros.
     fn zero(&self, at: u64, length: u64);
     /// Atomically replaces a 32-bit word if it is `old`, as a full barrier. Returns what it was.

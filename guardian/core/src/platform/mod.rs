@@ -9,7 +9,9 @@ mod registry;
 
 pub use budget::Budget;
 pub use lock::{Lock, Locked, Rank};
-pub use machine::{ArenaId, Cpu, Flash, Flush, Heap, MAX_CORES, Machine, Marker, ROOM, Ram, Slot};
+pub use machine::{
+    ArenaId, Cpu, Flash, Flush, Heap, MAX_CORES, Machine, Marker, ROOM, RUN_SIZE, Ram, Slot,
+};
 pub use outcome::{Failure, Result, require};
 pub use registry::Registry;
 
@@ -19,10 +21,4 @@ use alloc::boxed::Box;
 pub fn boxed_array<T, const LENGTH: usize>(item: impl FnMut() -> T) -> Box<[T; LENGTH]> {
     let items: Box<[T]> = core::iter::repeat_with(item).take(LENGTH).collect();
     items.try_into().ok().expect("it has that many items")
-}
-
-/// Spreads keys evenly over a power of two of places, even keys that come at a regular distance.
-pub fn spread(key: u64, places: usize) -> usize {
-    const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
-    (key.wrapping_mul(GOLDEN_RATIO) >> (u64::BITS - places.ilog2())) as usize
 }

@@ -35,8 +35,11 @@ impl<T> Registry<T> {
         Self(super::boxed_array(|| Bucket(Lock::new(None))))
     }
 
+    /// Spreads keys evenly, even those that come at a regular distance.
     fn bucket(&self, key: u64) -> &Lock<Chain<T>> {
-        &self.0[super::spread(key, BUCKETS)].0
+        const GOLDEN_RATIO: u32 = 0x9e37_79b9;
+        let mixed = (key as u32).wrapping_mul(GOLDEN_RATIO);
+        &self.0[(mixed >> (u32::BITS - BUCKETS.ilog2())) as usize].0
     }
 
     #[inline(always)]

@@ -30,7 +30,7 @@ impl Processes {
             Life::Loading(loading) => loading.abandon(memory),
             other => drop(other),
         }
-        self.cells.remove(memory.cpu(), root.address());
+        self.cells.remove(memory.cpu(), root.number());
         memory.retire(&mut cell.arena);
         self.images.trim(memory);
         Ok(())

@@ -153,7 +153,7 @@ impl Processes {
 
     #[inline(always)]
     pub fn cell(&self, memory: &Memory<impl Machine>, root: Frame) -> Option<Arc<Lock<Cell>>> {
-        self.cells.find(memory.cpu(), root.address())
+        self.cells.find(memory.cpu(), root.number())
     }
 
     pub fn family(&self, memory: &Memory<impl Machine>, id: u64) -> Option<Arc<Family>> {
@@ -180,7 +180,7 @@ impl Processes {
         memory.allocate_from(&arena);
         let cell = Arc::new(Lock::new(Cell { arena, life: Life::Vacant }));
         let mut own = occupy(memory, &cell);
-        if !self.cells.insert(memory.cpu(), root.address(), cell.clone()) {
+        if !self.cells.insert(memory.cpu(), root.number(), cell.clone()) {
             // Another core has just made one. The kernel can have this block back.
             memory.retire(&mut own.arena);
         }

@@ -29,16 +29,24 @@ pub fn admit(
     // A contiguous group in the root could reach over the entries that are pinned there.
     let is_root_group = level == ROOT_LEVEL && leaf.contains(Descriptor::CONTIGUOUS);
     require(is_confined && !is_root_group, Status::BadEntry)?;
-    memory.count_all_in(Frame::within(leaf.reach(level)))?;
+    if leaf.is_one_page(level) {
+        memory.count_in(Frame::holding(leaf.target()))?;
+    } else {
+        memory.count_all_in(Frame::within(leaf.reach(level)))?;
+    }
     Ok(leaf)
 }
 
 /// Undoes that, or the opening of a leaf, for one that has gone from its table.
 #[inline(always)]
 pub fn forget(memory: &Memory<impl Machine>, owner: Owner, leaf: Entry) {
-    if leaf.is_open() || !matches!(owner, Owner::Sensitive(_)) {
-        for frame in Frame::within(leaf.descriptor().reach(leaf.level())) {
-            memory.count_out(frame);
-        }
+    if !leaf.is_open() && matches!(owner, Owner::Sensitive(_)) {
+        return;
+    }
+    let (descriptor, level) = (leaf.descriptor(), leaf.level());
+    if descriptor.is_one_page(level) {
+        memory.count_out(Frame::holding(descriptor.target()));
+    } else {
+        memory.count_all_out(Frame::within(descriptor.reach(level)));
     }
 }

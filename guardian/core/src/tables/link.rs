@@ -27,7 +27,7 @@ const _: () = assert!(
 
 /// An entry's place in the order. Its address is that of a page, which leaves room for its level.
 pub fn position(entry: Entry) -> u64 {
-    entry.range().start + u64::from(entry.level())
+    entry.range().start | u64::from(entry.level())
 }
 
 /// One step of work on a tree, whose lock is held.
@@ -43,6 +43,7 @@ impl<'a, M: Machine> Linker<'a, M> {
         Self { memory, owner, frontier, budget: Budget::step() }
     }
 
+    #[inline(always)]
     fn charge(&mut self, entry: Entry) -> Result {
         self.budget.spend(if entry.level() < LAST_LEVEL {
             UPPER_ENTRY_COST
@@ -68,51 +69,72 @@ impl<'a, M: Machine> Linker<'a, M> {
 
     /// Moves the frontier up to the end of a table.
     fn link(&mut self, table: Table) -> Result {
-        for mut entry in table.entries(self.memory) {
-            if entry.range().end <= self.frontier {
-                continue;
-            }
-            let descriptor = entry.descriptor();
-            if entry.is_leaf() {
-                self.charge(entry)?;
-                let admitted = leaf::admit(self.memory, self.owner, entry.level(), descriptor)?;
-                entry.store(self.memory, admitted);
-            } else if !self.is_second_link(descriptor) {
-                if position(entry) >= self.frontier {
-                    self.charge(entry)?;
-                    self.take(entry, descriptor)?;
-                    entry = entry.store(self.memory, self.stored(descriptor));
-                    self.frontier = position(entry) + 1;
+        for run in table.runs(self.memory) {
+            for entry in run {
+                if entry.range().end <= self.frontier {
+                    continue;
                 }
-                self.link(entry.table().expect("it is a link"))?;
+                if entry.is_leaf() {
+                    self.charge(entry)?;
+                    let leaf =
+                        leaf::admit(self.memory, self.owner, entry.level(), entry.descriptor())?;
+                    entry.store(self.memory, leaf);
+                } else {
+                    self.link_below(entry)?;
+                }
+                self.frontier = entry.range().end;
             }
-            self.frontier = entry.range().end;
         }
         Ok(())
+    }
+
+    /// The same for the table that an entry links, which is taken first.
+    #[inline(never)]
+    fn link_below(&mut self, mut entry: Entry) -> Result {
+        let link = entry.descriptor();
+        if self.is_second_link(link) {
+            return Ok(());
+        }
+        if position(entry) >= self.frontier {
+            self.charge(entry)?;
+            self.take(entry, link)?;
+            entry = entry.store(self.memory, self.stored(link));
+            self.frontier = position(entry) + 1;
+        }
+        self.link(entry.table().expect("it is a link"))
     }
 
     /// Moves the frontier down to the start of a table that no walk can reach any more.
     fn unlink(&mut self, table: Table) -> Result {
-        for entry in table.entries(self.memory).rev() {
-            if position(entry) < self.frontier {
-                self.charge(entry)?;
-                self.forget(entry)?;
-                self.frontier = position(entry);
+        for run in table.runs(self.memory).rev() {
+            for entry in run.rev() {
+                if position(entry) < self.frontier {
+                    self.charge(entry)?;
+                    self.forget(entry)?;
+                    self.frontier = position(entry);
+                }
             }
         }
         Ok(())
     }
 
+    #[inline(always)]
     fn forget(&mut self, entry: Entry) -> Result {
         match entry.table() {
             None => leaf::forget(self.memory, self.owner, entry),
-            Some(table) if self.memory.is_table_of(self.owner, table) => {
-                self.unlink(table)?;
-                self.memory.release_table(self.owner, table);
-            }
+            Some(table) => self.forget_table(table)?,
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn forget_table(&mut self, table: Table) -> Result {
+        if self.memory.is_table_of(self.owner, table) {
+            self.unlink(table)?;
+            self.memory.release_table(self.owner, table);
+        } else if !cfg!(feature = "removable-guards") {
             // Only a link that got past a removed guard leads to any other frame.
-            Some(_) if cfg!(feature = "removable-guards") => {}
-            Some(_) => panic!("a link leads out of its tree"),
+            panic!("a link leads out of its tree");
         }
         Ok(())
     }

@@ -11,9 +11,7 @@ use super::Store;
 use super::link::{WHOLE, link_tree, unlink_tree};
 use crate::arch::Descriptor;
 use crate::frames::{Frame, Memory, Owner};
-use crate::platform::{
-    Cpu, Flush, Lock, Locked, MAX_CORES, Machine, Rank, Result, boxed_array, spread,
-};
+use crate::platform::{Cpu, Flush, Lock, Locked, MAX_CORES, Machine, Rank, Result, boxed_array};
 
 /// Ordinary processes share this many locks.
 const LOCKS: usize = 64;
@@ -41,7 +39,7 @@ impl Trees {
 
     #[inline(always)]
     fn lock<'a, C: Cpu>(&'a self, cpu: &'a C, root: Frame) -> Option<Locked<'a, (), C>> {
-        let lock = &self.ordinary[spread(root.address(), LOCKS)].0;
+        let lock = &self.ordinary[root.number() as usize % LOCKS].0;
         Guard::TreeLock.is_on().then(|| lock.lock(cpu, Rank::Tree))
     }
 
@@ -100,7 +98,7 @@ impl Trees {
 
     #[inline(always)]
     pub fn loaded(&self, core: usize) -> Option<Frame> {
-        let address = self.loaded[core].0.load(Ordering::Acquire);
+        let address = self.loaded[core % MAX_CORES].0.load(Ordering::Acquire);
         (address != 0).then(|| Frame::holding(address))
     }
 

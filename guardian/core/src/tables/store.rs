@@ -8,7 +8,7 @@ use blindfold_guards::Guard;
 
 use super::leaf;
 use super::link::{Linker, WHOLE, position};
-use crate::arch::{Descriptor, USER_END};
+use crate::arch::{Descriptor, LAST_LEVEL, USER_END};
 use crate::frames::{Entry, Frame, LINEAR_END, Memory, Owner, Use};
 use crate::platform::{Flush, Machine, Result, require};
 
@@ -58,8 +58,8 @@ impl Store {
         old: Entry,
         flush: impl FnOnce(Flush),
     ) -> Result {
-        let (address, level) = (old.range().start, old.level());
         if owner == Owner::Kernel {
+            let address = old.range().start;
             Guard::PinnedVector.require(address < SECURE_VECTOR % USER_END, Status::PinnedEntry)?;
             if address < LINEAR_END {
                 return memory.edit_linear(old, self.new);
@@ -72,31 +72,60 @@ impl Store {
         let keeps_target = old.descriptor().contains(Descriptor::VALID)
             && old.descriptor().target() == self.new.target();
         // No core uses a tree that is not whole, and the entry will be checked before one does.
-        if position(old) >= frontier || keeps_target && !Guard::Recheck.is_on() {
+        let is_whole = frontier == WHOLE;
+        if !is_whole && position(old) >= frontier || keeps_target && !Guard::Recheck.is_on() {
             old.store(memory, self.new);
             return Ok(());
         }
-        require(old.range().end <= frontier, Status::Again)?;
-
-        let is_link = old.table().is_some();
-        if is_link {
-            Linker::new(memory, owner, WHOLE).check_branch(old)?;
+        require(is_whole || old.range().end <= frontier, Status::Again)?;
+        if old.level() == LAST_LEVEL {
+            replace(memory, owner, old, self.new, flush)
+        } else {
+            replace_upper(memory, owner, old, self.new, flush)
         }
-        let admitted = match self.new {
-            link if link.is_link(level) => Linker::new(memory, owner, 0).admit_branch(old, link)?,
-            leaf if leaf.is_leaf(level) => leaf::admit(memory, owner, level, leaf)?,
-            invalid => invalid,
-        };
-        old.store(memory, admitted);
-        if is_link {
-            flush(Flush::All);
-            Linker::new(memory, owner, WHOLE).forget_branch(old);
-        } else if old.is_leaf() {
-            if old.is_open() && matches!(owner, Owner::Sensitive(_)) {
-                flush(Flush::Page(address));
-            }
-            leaf::forget(memory, owner, old);
-        }
-        Ok(())
     }
+}
+
+/// Admits a new descriptor, stores it, flushes, and forgets the old one.
+#[inline(always)]
+fn replace(
+    memory: &Memory<impl Machine>,
+    owner: Owner,
+    old: Entry,
+    new: Descriptor,
+    flush: impl FnOnce(Flush),
+) -> Result {
+    let (level, is_link) = (old.level(), old.table().is_some());
+    if is_link {
+        Linker::new(memory, owner, WHOLE).check_branch(old)?;
+    }
+    let admitted = match new {
+        link if link.is_link(level) => Linker::new(memory, owner, 0).admit_branch(old, link)?,
+        leaf if leaf.is_leaf(level) => leaf::admit(memory, owner, level, leaf)?,
+        invalid => invalid,
+    };
+    old.store(memory, admitted);
+    if is_link {
+        flush(Flush::All);
+        Linker::new(memory, owner, WHOLE).forget_branch(old);
+    } else if old.is_leaf() {
+        if old.is_open() && matches!(owner, Owner::Sensitive(_)) {
+            flush(Flush::Page(old.range().start));
+        }
+        leaf::forget(memory, owner, old);
+    }
+    Ok(())
+}
+
+/// The same, out of the way of the last level, which has nearly all changes and no links.
+#[cold]
+#[inline(never)]
+fn replace_upper(
+    memory: &Memory<impl Machine>,
+    owner: Owner,
+    old: Entry,
+    new: Descriptor,
+    flush: impl FnOnce(Flush),
+) -> Result {
+    replace(memory, owner, old, new, flush)
 }
