@@ -7,7 +7,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// An error number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Errno(u16);
+pub struct Errno(u64);
 
 impl Errno {
     /// Results from here up are errors.
@@ -15,17 +15,17 @@ impl Errno {
 
     /// The error that a system call's result stands for, if any.
     pub fn of(result: u64) -> Option<Self> {
-        (result >= Self::FIRST).then_some(Self(result.wrapping_neg() as u16))
+        (result >= Self::FIRST).then_some(Self(result.wrapping_neg()))
     }
 
     /// The result that stands for it.
     pub fn result(self) -> u64 {
-        u64::from(self.0).wrapping_neg()
+        self.0.wrapping_neg()
     }
 }
 
 macro_rules! errors {
-    ($($name:ident)*) => { $(pub const $name: Errno = Errno(errno::$name as u16);)* };
+    ($($name:ident)*) => { $(pub const $name: Errno = Errno(errno::$name as u64);)* };
 }
 
 errors!(EPERM EINTR EIO EBADF ENOMEM EACCES EFAULT ENODEV EINVAL ENOTTY ENOSPC ERANGE ENOSYS);

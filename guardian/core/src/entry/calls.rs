@@ -15,9 +15,9 @@ use crate::arch::linux::{EINTR, SYS_SECCOMP, Signal, SignalInfo};
 use crate::frames::{Frame, Owner, Use};
 use crate::platform::{Failure, Machine, Result, require};
 use crate::process::{Process, Start, occupy};
-use crate::syscalls;
+use crate::syscalls::{self, Transfer};
 use crate::tables::Store;
-use crate::thread::{self, Caller, Ending, Member};
+use crate::thread::{self, Caller, Ending, Fork, Member};
 
 /// How a call that has not been refused leaves the Guardian.
 enum Served {
@@ -47,7 +47,10 @@ impl<M: Machine> Guardian<M> {
 
     #[inline(always)]
     fn serve(&self, core: &mut Core, call: Call) -> Result<Served> {
-        require(core.is_locked || matches!(call, Call::Version | Call::Lockdown), Status::BadCall)?;
+        if !core.is_locked {
+            core::hint::cold_path();
+            require(matches!(call, Call::Version | Call::Lockdown), Status::BadCall)?;
+        }
         let memory = &self.memory;
         Ok(Served::Replied(match Request::decode(call, &core.registers.x)? {
             Request::Version => VERSION.into(),
@@ -82,9 +85,7 @@ impl<M: Machine> Guardian<M> {
                 return self.resume(core, thread, how).map(Served::Resumed);
             }
             Request::Signal { thread, how, buffer } => self.signal(thread, how, buffer)?.into(),
-            Request::Move { thread, transfer } => {
-                self.with_thread(thread, |caller| syscalls::transfer(caller, transfer))?.into()
-            }
+            Request::Move { thread, transfer } => self.transfer(thread, transfer)?.into(),
             Request::Futex { thread, word, update } => u64::from(
                 self.with_thread(thread, |caller| syscalls::update_futex(caller, word, update))?,
             )
@@ -145,7 +146,18 @@ impl<M: Machine> Guardian<M> {
         }
     }
 
-    #[inline(never)]
+    /// `g_move_umem`
+    #[inline(always)]
+    fn transfer(&self, thread: Handle, transfer: Transfer) -> Result<u64> {
+        self.act_for_kernel(
+            &*self.member(thread)?,
+            #[inline(always)]
+            |caller| syscalls::transfer(caller, transfer),
+        )
+    }
+
+    /// `g_set_pt`
+    #[inline(always)]
     fn set_entry(&self, store: Store) -> Result<Descriptor> {
         match store.owner(&self.memory)? {
             Owner::Kernel => self.trees.store_kernel(&self.memory, store),
@@ -263,9 +275,9 @@ impl<M: Machine> Guardian<M> {
     #[inline(never)]
     fn fork(&self, thread: Handle, root: Option<Frame>) -> Result<Handle> {
         let member = self.member(thread)?;
-        self.act_for_kernel(&member, |caller| {
-            thread::fork(caller, &member, &self.processes, &self.trees, root)
-        })
+        let fork =
+            Fork { processes: &self.processes, trees: &self.trees, cell: &member.cell, root };
+        self.act_for_kernel(&member, |caller| fork.step(caller))
     }
 
     /// `g_proc_signal`. Ends the thread's system call, then enters its handler.

@@ -44,25 +44,11 @@ impl<M: Machine> Guardian<M> {
             time: if member.is_paced { cpu.get(Reg::CntpctEl0) } else { 0 },
         };
         let mut question = None;
-        let mut outcome = self.act_for_own(&member, |caller| {
-            core.save(cpu, &mut caller.thread.context);
-            let is_call =
-                taken.vector == vector::SYNCHRONOUS && taken.syndrome == Syndrome::SYSTEM_CALL;
-            if is_call
-                && caller.process.is_plain()
-                && !is_diverted(caller)
-                && !runtime::takes_call(caller)
-            {
-                let begun = syscalls::begin(caller);
-                let next = after_call(caller, begun);
-                return go(core, caller, next);
-            }
-            let next = watch(caller, taken);
-            if let Next::Attest(immediate) = next {
-                question = Some(immediate);
-            }
-            go(core, caller, next)
-        });
+        let mut outcome = self.act_for_own(
+            &member,
+            #[inline(always)]
+            |caller| serve(core, caller, taken, &mut question),
+        );
         if let Some(immediate) = question {
             outcome = self.attest(core, &member, immediate);
         }
@@ -79,7 +65,12 @@ impl<M: Machine> Guardian<M> {
         member: &Member,
         act: impl FnOnce(&mut Caller<M>) -> T,
     ) -> T {
-        self.act(member, |caller| Ok(act(caller))).expect("a process that runs is alive")
+        self.act(
+            member,
+            #[inline(always)]
+            |caller| Ok(act(caller)),
+        )
+        .expect("a process that runs is alive")
     }
 
     /// `g_proc_resume`, by either way in. If the thread cannot run yet, the kernel is entered again.
@@ -90,38 +81,75 @@ impl<M: Machine> Guardian<M> {
         thread: Handle,
         how: HowToResume,
     ) -> Result<Outcome> {
-        let (cpu, member) = (self.memory.cpu(), self.member(thread)?);
-        let outcome = self.act_for_kernel(&member, |caller| {
-            caller.thread.check_resumable(cpu)?;
-            let ending = match how {
-                HowToResume::End(ending) => ending,
-                HowToResume::Continue if may_continue(caller) => {
-                    let call = ShownCall {
-                        number: Syscall::restart_syscall.number(),
-                        ..ShownCall::default()
-                    };
-                    return Ok(core.enter_kernel(
-                        caller,
-                        Trap::synchronous(Syndrome::SYSTEM_CALL, 0),
-                        &call,
-                    ));
-                }
-                HowToResume::Continue => Ending::Restart,
-            };
-            if let Err(failure) =
-                syscalls::end(caller, ending).and_then(|()| prepare_to_run(caller))
-            {
-                let trap = report(caller, failure);
-                return Ok(core.enter_kernel(caller, trap, &ShownCall::default()));
-            }
-            self.give_to(core, caller);
-            Ok(core.run(caller))
-        })?;
+        let member = self.member(thread)?;
+        let outcome = self.act_for_kernel(
+            &member,
+            #[inline(always)]
+            |caller| self.resume_locked(core, caller, how),
+        )?;
         if outcome == Outcome::Return {
             core.running = Some(member);
         }
         Ok(outcome)
     }
+
+    #[inline(always)]
+    fn resume_locked(
+        &self,
+        core: &mut Core,
+        caller: &mut Caller<M>,
+        how: HowToResume,
+    ) -> Result<Outcome> {
+        caller.thread.check_resumable(self.memory.cpu())?;
+        let ending = match how {
+            HowToResume::End(ending) => ending,
+            HowToResume::Continue if may_continue(caller) => {
+                let call =
+                    ShownCall { number: Syscall::restart_syscall.number(), ..ShownCall::default() };
+                return Ok(core.enter_kernel(
+                    caller,
+                    Trap::synchronous(Syndrome::SYSTEM_CALL, 0),
+                    &call,
+                ));
+            }
+            HowToResume::Continue => Ending::Restart,
+        };
+        if let Err(failure) = prepare_to_run(caller, ending) {
+            let trap = report(caller, failure);
+            return Ok(core.enter_kernel(caller, trap, &ShownCall::default()));
+        }
+        self.give_to(core, caller);
+        Ok(core.run(caller))
+    }
+}
+
+/// Deals with a thread's exception. If that asks for attestation, it leaves the question.
+#[inline(always)]
+fn serve(
+    core: &mut Core,
+    caller: &mut Caller<impl Machine>,
+    taken: Taken,
+    question: &mut Option<u64>,
+) -> Outcome {
+    core.save(caller.memory.cpu(), &mut caller.thread.context);
+    let is_call = taken.vector == vector::SYNCHRONOUS && taken.syndrome == Syndrome::SYSTEM_CALL;
+    let is_plain_call = is_call
+        && caller.process.is_plain()
+        && !is_diverted(caller)
+        && !runtime::takes_call(caller);
+    let next = if is_plain_call {
+        match syscalls::begin(caller) {
+            Begun::Passed(call) => return pass_on(core, caller, &call),
+            Begun::Answered => Next::Run,
+            Begun::Held { failure, is_in_call } => held(caller, failure, is_in_call),
+        }
+    } else {
+        watch(caller, taken)
+    };
+    if let Next::Attest(immediate) = next {
+        *question = Some(immediate);
+    }
+    go(core, caller, next)
 }
 
 /// Whether the thread's call can go on as `restart_syscall`, with the grants that it has.
@@ -132,9 +160,10 @@ fn may_continue(caller: &Caller<impl Machine>) -> bool {
     is_open && caller.process.check_running().is_ok()
 }
 
-/// The last step before the kernel's resume succeeds.
+/// Ends the thread's call, which is the last step before the kernel's resume succeeds.
 #[inline(always)]
-fn prepare_to_run(caller: &mut Caller<impl Machine>) -> Result {
+fn prepare_to_run(caller: &mut Caller<impl Machine>, ending: Ending) -> Result {
+    syscalls::end(caller, ending)?;
     if let Some(fault) = caller.thread.fault {
         if Guard::FaultOnce.is_on() {
             caller.thread.fault = None;
@@ -156,7 +185,7 @@ fn prepare_to_run(caller: &mut Caller<impl Machine>) -> Result {
 pub fn go(core: &mut Core, caller: &mut Caller<impl Machine>, next: Next) -> Outcome {
     let (trap, call) = match next {
         Next::Run => return core.run(caller),
-        Next::Call(call) => (Trap::synchronous(Syndrome::SYSTEM_CALL, 0), call),
+        Next::Call(call) => return pass_on(core, caller, &call),
         Next::Trap(trap) => (trap, ShownCall::default()),
         Next::Interrupted(arguments) => (
             Trap::reporting(Status::Interrupted.into()),
@@ -171,6 +200,13 @@ pub fn go(core: &mut Core, caller: &mut Caller<impl Machine>, next: Next) -> Out
     };
     core.take_from(caller);
     core.enter_kernel(caller, trap, &call)
+}
+
+/// Gives the kernel the core, and the thread's system call.
+#[inline(always)]
+fn pass_on(core: &mut Core, caller: &mut Caller<impl Machine>, call: &ShownCall) -> Outcome {
+    core.take_from(caller);
+    core.enter_kernel(caller, Trap::synchronous(Syndrome::SYSTEM_CALL, 0), call)
 }
 
 fn report(caller: &mut Caller<impl Machine>, failure: Failure) -> Trap {
@@ -190,16 +226,19 @@ fn fail_access(
     report(caller, failure)
 }
 
-#[inline(always)]
 pub fn after_call(caller: &mut Caller<impl Machine>, begun: Begun) -> Next {
     match begun {
         Begun::Answered => Next::Run,
         Begun::Passed(call) => Next::Call(call),
-        Begun::Held { failure, is_in_call } => {
-            let trap = fail_access(caller, failure, failure.detail, FaultRecord::default());
-            Next::Trap(Trap { restarts: is_in_call, ..trap })
-        }
+        Begun::Held { failure, is_in_call } => held(caller, failure, is_in_call),
     }
+}
+
+/// Reports what a system call lacks.
+#[cold]
+fn held(caller: &mut Caller<impl Machine>, failure: Failure, is_in_call: bool) -> Next {
+    let trap = fail_access(caller, failure, failure.detail, FaultRecord::default());
+    Next::Trap(Trap { restarts: is_in_call, ..trap })
 }
 
 /// Any exception but the system call of a plain process.

@@ -81,6 +81,7 @@ impl<M: Machine> Guardian<M> {
         cpu.set(Reg::VbarEl2, self.memory.stub().address());
         cpu.set(Reg::HcrEl2, cpu.get(Reg::HcrEl2) | traps);
         core.is_locked = true;
+        core.cloak = self.memory.cloak();
         self.switch_root(core, None, 0)?;
         self.memory.flush(Flush::All);
         Ok(())

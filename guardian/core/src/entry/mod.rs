@@ -35,7 +35,7 @@ use crate::arch::{Reg, Syndrome, class, exception_level};
 use crate::frames::Memory;
 use crate::identity::{Device, Identity};
 use crate::image::Images;
-use crate::platform::{Cpu, Lock, MAX_CORES, Machine, Rank, Result, boxed_array};
+use crate::platform::{Cpu, Lock, MAX_CORES, Machine, Rank, Result};
 use crate::process::{Processes, occupy};
 use crate::tables::Trees;
 use crate::thread::{Caller, Member, State, Threads};
@@ -61,7 +61,7 @@ pub struct Guardian<M> {
     threads: Threads,
     device: Box<Device>,
     phase: Lock<Phase>,
-    seats: Box<[Seat; MAX_CORES]>,
+    seats: [Seat; MAX_CORES],
     /// A `power::Power`.
     power: AtomicU8,
     /// Seeds each core's own generator.
@@ -81,7 +81,7 @@ impl<M: Machine> Guardian<M> {
             device: Box::new(Device::new(&memory, &identity)),
             memory,
             phase: Lock::new(Phase::Booting),
-            seats: boxed_array(Seat::default),
+            seats: Default::default(),
             power: AtomicU8::default(),
             random,
             has_entropy: identity.seed.is_some(),
@@ -172,9 +172,14 @@ impl<M: Machine> Guardian<M> {
         member: &Member,
         act: impl FnOnce(&mut Caller<M>) -> Result<T>,
     ) -> Result<T> {
-        self.act(member, |caller| {
-            Guard::Resumable.require(caller.thread.state != State::Running, Status::BadThread)?;
-            act(caller)
-        })
+        self.act(
+            member,
+            #[inline(always)]
+            |caller| {
+                Guard::Resumable
+                    .require(caller.thread.state != State::Running, Status::BadThread)?;
+                act(caller)
+            },
+        )
     }
 }

@@ -33,12 +33,14 @@ pub struct Core {
     /// What the kernel gets in place of a sensitive thread's. Nothing is ever saved here.
     scrubbed: Box<Registers>,
     pub(super) is_locked: bool,
+    /// The root that maps only the trampoline, from this core's lockdown on.
+    pub(super) cloak: Frame,
     /// The sensitive thread that it is running.
     pub(super) running: Option<Arc<Member>>,
     pub(super) random: Random,
     kernel: KernelState,
     /// Whose translations this core may hold under each sensitive ASID.
-    tags: Box<[u64; ASIDS]>,
+    tags: [u64; ASIDS],
 }
 
 /// The kernel's registers, while a sensitive thread runs.
@@ -94,10 +96,11 @@ impl Core {
             registers: Box::default(),
             scrubbed: Box::default(),
             is_locked: false,
+            cloak: Frame::holding(0),
             running: None,
             random,
             kernel: KernelState::default(),
-            tags: Box::new([0; _]),
+            tags: [0; _],
         }
     }
 
@@ -152,7 +155,7 @@ impl Core {
     #[inline(always)]
     pub(super) fn take_from(&mut self, caller: &mut Caller<impl Machine>) {
         let cpu = caller.memory.cpu();
-        cpu.set(Reg::Ttbr0El1, caller.memory.cloak().address());
+        cpu.set(Reg::Ttbr0El1, self.cloak.address());
         cpu.set(Reg::Ttbr1El1, self.kernel.ttbr1);
         cpu.set(Reg::VbarEl1, self.kernel.vectors);
         if let Some(Watching { debug, counters }) = self.kernel.watching.take() {
@@ -210,7 +213,7 @@ impl<M: Machine> Guardian<M> {
             }
         }
         if self.trees.loaded(core.number).is_some() {
-            cpu.set(Reg::Ttbr0El1, self.memory.cloak().address());
+            cpu.set(Reg::Ttbr0El1, core.cloak.address());
             self.trees.note_unloaded(core.number);
         }
         load(cpu, core.kernel.ttbr1, asid, tree.root());
@@ -224,7 +227,7 @@ impl<M: Machine> Guardian<M> {
     #[inline(never)]
     pub(super) fn switch_root(&self, core: &Core, root: Option<Frame>, asid: u64) -> Result {
         Guard::Asid.require(asid < FIRST_SENSITIVE_ASID, Status::BadAsid)?;
-        let (cpu, cloak) = (self.memory.cpu(), self.memory.cloak());
+        let (cpu, cloak) = (self.memory.cpu(), core.cloak);
         let switch = |root| {
             cpu.set(Reg::Ttbr0El1, cloak.address());
             load(cpu, cpu.get(Reg::Ttbr1El1), asid, root);

@@ -143,6 +143,7 @@ impl Regions {
     }
 
     /// The regions that end after an address, in order.
+    #[inline(always)]
     fn after(&self, address: u64) -> impl Iterator<Item = Mapping> {
         let later = self.by_end.range(address.saturating_add(1)..);
         later.map(|(&end, stored)| Mapping { range: stored.start..end, region: stored.region })

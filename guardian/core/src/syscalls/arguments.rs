@@ -14,7 +14,7 @@ use crate::thread::{Caller, Contents, FieldKind, Owed, Pending};
 /// A call's arguments, and what each is.
 struct Given<'a> {
     kinds: &'a [Kind],
-    values: Arguments,
+    values: &'a Arguments,
 }
 
 impl Given<'_> {
@@ -39,14 +39,26 @@ pub fn pass(
     returns: Returns,
     values: Arguments,
 ) -> Admission {
+    pass_in_line(caller, kinds, returns, values)
+}
+
+/// The same, for the table's own lines, which describe most calls.
+#[inline(always)]
+pub fn pass_in_line(
+    caller: &mut Caller<impl Machine>,
+    kinds: &[Kind],
+    returns: Returns,
+    values: Arguments,
+) -> Admission {
     caller.thread.call.most = returns.most();
     if let Returns::Descriptor = returns {
         caller.thread.call.pending = Pending::Descriptor(None);
     }
-    let given = Given { kinds, values };
+    let given = Given { kinds, values: &values };
     let mut shown = if Guard::OwnArguments.is_on() { [0; 6] } else { values };
-    for ((&kind, value), shown) in kinds.iter().zip(values).zip(&mut shown) {
-        *shown = match kind {
+    for (index, kind) in kinds[..kinds.len().min(values.len())].iter().enumerate() {
+        let value = values[index];
+        shown[index] = match kind {
             Kind::Unused => 0,
             Kind::Int => int(value),
             Kind::Long => value,
@@ -71,13 +83,23 @@ pub fn limit_result(caller: &mut Caller<impl Machine>, most: u64) -> u64 {
     most
 }
 
+/// How many bytes there are at an address.
 #[inline(always)]
-fn measure(caller: &mut Caller<impl Machine>, size: Size, at: u64, given: &Given) -> Result<u64> {
+fn measure(caller: &mut Caller<impl Machine>, size: &Size, at: u64, given: &Given) -> Result<u64> {
+    match *size {
+        Size::Fixed(bytes) => Ok(bytes.into()),
+        Size::Arg(index) => Ok(given.size(index)),
+        _ => calculate(caller, *size, at, given),
+    }
+}
+
+/// The same, for the sizes that are not simply given.
+#[inline(never)]
+fn calculate(caller: &mut Caller<impl Machine>, size: Size, at: u64, given: &Given) -> Result<u64> {
     const VERSION_WITH_ONE_SET: u64 = 0x1998_0330;
     let mut word = |at| caller.user().get::<u32>(at).map(u64::from);
     Ok(match size {
-        Size::Fixed(bytes) => bytes.into(),
-        Size::Arg(index) => given.size(index),
+        Size::Fixed(_) | Size::Arg(_) => measure(caller, &size, at, given)?,
         Size::Items(index, each) => given.size(index) * u64::from(each),
         Size::ArgPlus(index, more) => given.size(index) + u64::from(more),
         Size::Bits(index) => given.size(index).div_ceil(64) * 8,
@@ -93,19 +115,32 @@ fn measure(caller: &mut Caller<impl Machine>, size: Size, at: u64, given: &Given
     })
 }
 
+/// Grants what a pointer needs. The kinds that most calls have come first.
 #[inline(always)]
-fn grant(caller: &mut Caller<impl Machine>, kind: Kind, at: u64, given: &Given) -> Result {
-    let (size, owed, contents) = match kind {
+fn grant(caller: &mut Caller<impl Machine>, kind: &Kind, at: u64, given: &Given) -> Result {
+    match kind {
         Kind::In(size) if at != 0 => {
             let size = measure(caller, size, at, given)?;
-            return caller.thread.grants.may_read(at, size);
+            caller.thread.grants.may_read(at, size)
         }
-        Kind::Out(size) => (size, Owed::Whole, Contents::Anything),
+        Kind::Out(size) | Kind::Fill(size) => {
+            let owed = if let Kind::Out(_) = kind { Owed::Whole } else { Owed::Counted };
+            let size = measure(caller, size, at, given)?;
+            caller.thread.grants.may_fill(at, size, owed, Contents::Anything)
+        }
+        Kind::Str if at != 0 => structures::string(caller, at, PATH_MAX.into()),
+        _ => grant_output(caller, kind, at, given),
+    }
+}
+
+/// For the other kinds that are one output.
+#[inline(never)]
+fn grant_output(caller: &mut Caller<impl Machine>, kind: &Kind, at: u64, given: &Given) -> Result {
+    let (size, owed, contents) = match *kind {
         Kind::OutIfPositive(size) => (size, Owed::IfPositive, Contents::Anything),
         Kind::OutIfZero(size) => (size, Owed::IfZero, Contents::Anything),
         Kind::OutIfChild(size) => (size, Owed::IfChild, Contents::Anything),
         Kind::Remaining => (super::rule::TIME, Owed::IfInterrupted, Contents::Anything),
-        Kind::Fill(size) => (size, Owed::Counted, Contents::Anything),
         Kind::FillIfFits(size) => (size, Owed::IfFits, Contents::Anything),
         Kind::FillItems(index, each) => {
             (Size::Items(index, each), Owed::Items(each), Contents::Anything)
@@ -119,9 +154,9 @@ fn grant(caller: &mut Caller<impl Machine>, kind: Kind, at: u64, given: &Given) 
         Kind::Pipe => {
             (Size::Fixed(8), Owed::Whole, Contents::Descriptors(crate::process::Kind::Other))
         }
-        _ => return grant_nested(caller, kind, at, given),
+        _ => return grant_nested(caller, *kind, at, given),
     };
-    let size = measure(caller, size, at, given)?;
+    let size = calculate(caller, size, at, given)?;
     caller.thread.grants.may_fill(at, size, owed, contents)
 }
 
@@ -141,10 +176,9 @@ fn grant_nested(caller: &mut Caller<impl Machine>, kind: Kind, at: u64, given: &
             sockets::address_out(caller, socket, at, given.value(length))
         }
         _ if at == 0 => Ok(()),
-        Kind::Str => structures::string(caller, at, PATH_MAX.into()),
         Kind::Text(limit) => structures::string(caller, at, limit.into()),
         Kind::InOut(size) => {
-            let size = measure(caller, size, at, given)?;
+            let size = measure(caller, &size, at, given)?;
             caller.thread.grants.may_read(at, size)?;
             caller.thread.grants.may_fill(at, size, Owed::Never, Contents::Anything)
         }
@@ -154,7 +188,7 @@ fn grant_nested(caller: &mut Caller<impl Machine>, kind: Kind, at: u64, given: &
         Kind::GetRegisters => structures::register_set(caller, at),
         Kind::CapabilityHeader => structures::sizing(caller, at, 8, Owed::Never),
         Kind::Handle => {
-            let size = measure(caller, Size::FileHandle, at, given)?;
+            let size = measure(caller, &Size::FileHandle, at, given)?;
             structures::sizing(caller, at, size, Owed::Described { extra: 8, least: 8 })
         }
         Kind::ChildInfo => structures::child_info(&mut caller.thread.grants, at),

@@ -40,7 +40,7 @@ pub use preview::set_preview;
 pub use results::end;
 pub use transfer::{Direction, Transfer, transfer};
 
-use crate::arch::linux::{EFAULT, ENOSYS, EPERM, Errno};
+use crate::arch::linux::{EFAULT, EPERM, Errno};
 use crate::arch::{Arguments, INSTRUCTION};
 use crate::platform::{Failure, Machine, Result};
 use crate::process::Verdict;
@@ -106,34 +106,30 @@ pub fn confine(caller: &mut Caller<impl Machine>) -> Option<Begun> {
 #[inline(always)]
 pub fn begin<M: Machine>(caller: &mut Caller<M>) -> Begun {
     let registers = &caller.thread.context.registers;
-    let Ok(call) = Syscall::try_from(registers.call_number()) else {
-        return hold_back(caller, ENOSYS.into(), false);
-    };
+    let number = registers.call_number();
     caller.thread.state = State::InCall;
-    match table::rule::<M>(call, registers.x.first_chunk().expect("there are more")) {
+    let rule = match *table::rule(number) {
         Rule::Pass([], returns) if Guard::OwnArguments.is_on() => {
             caller.thread.call.most = returns.most();
-            Begun::Passed(ShownCall { number: call.number(), ..ShownCall::default() })
+            return Begun::Passed(ShownCall { number: number.into(), ..ShownCall::default() });
         }
-        rule => follow(caller, call, rule),
-    }
-}
-
-#[inline(never)]
-fn follow<M: Machine>(caller: &mut Caller<M>, call: Syscall, rule: Rule<M>) -> Begun {
-    let given = caller.thread.context.registers.arguments();
-    let admission = match rule {
-        Rule::Pass(kinds, returns) => arguments::pass(caller, kinds, returns, given),
+        Rule::Choose(choose) => &choose(&registers.arguments()),
+        ref rule => rule,
+    };
+    let given = registers.arguments();
+    let admission = match *rule {
+        Rule::Pass(kinds, returns) => arguments::pass_in_line(caller, kinds, returns, given),
         Rule::Refuse(error) => Err(error.into()),
         Rule::Special(admit) | Rule::Certain(admit) => admit(caller, given),
+        Rule::Choose(_) => unreachable!("one choice settles a rule"),
     };
     match admission {
         Ok(arguments) => {
             let preview_length = preview::fill(caller);
-            Begun::Passed(ShownCall { number: call.number(), arguments, preview_length })
+            Begun::Passed(ShownCall { number: number.into(), arguments, preview_length })
         }
         // A frame that cannot be read ends in a signal, since there is nowhere to return to.
-        Err(Instead::Wait(failure)) if call == Syscall::rt_sigreturn => {
+        Err(Instead::Wait(failure)) if number == Syscall::rt_sigreturn as u32 => {
             wait(caller, failure, false)
         }
         Err(instead) => {

@@ -32,6 +32,7 @@ pub fn settle(caller: &mut Caller<impl Machine>, ending: Ending) -> Result {
                 counted -= share;
                 share
             }
+            Owed::Whole if matches!(ending, Ending::Success(_)) => size,
             _ => owed(caller, &output, ending, budget)?.min(size),
         };
         let owed = output.range.start..output.range.start + length;
@@ -47,6 +48,7 @@ pub fn settle(caller: &mut Caller<impl Machine>, ending: Ending) -> Result {
 }
 
 /// How many bytes are owed of an output that has no share in a count.
+#[inline(never)]
 fn owed(
     caller: &mut Caller<impl Machine>,
     output: &Output,
@@ -107,6 +109,7 @@ fn fill_piece(caller: &mut Caller<impl Machine>, gap: Range<u64>, budget: &mut B
     caller.thread.grants.written.add(gap.start..gap.start + length)
 }
 
+#[inline(never)]
 fn settle_field(
     caller: &mut Caller<impl Machine>,
     index: usize,

@@ -6,7 +6,6 @@ use core::ops::Range;
 use blindfold_abi::call::PREVIEW_SIZE;
 use blindfold_abi::status::Status;
 use blindfold_guards::Guard;
-use zerocopy::IntoBytes;
 
 use super::transfer::{show, show_substitute};
 use crate::arch::{Access, rest_of_page};
@@ -38,22 +37,27 @@ pub fn fill(caller: &Caller<impl Machine>) -> u64 {
     if !substituted.is_empty() {
         let length =
             (substituted.end - substituted.start).min(size_of_val(&grants.substitute.words) as u64);
-        to.write([substituted.start, length].as_bytes());
+        to.write_word(substituted.start);
+        to.write_word(length);
         show_substitute(grants, &mut to, substituted.start..substituted.start + length);
         return HEADER + length.next_multiple_of(8);
     }
-    let mut used = 0;
+    let mut left = PREVIEW_SIZE;
     for &Range { start, end } in grants.readable.ranges().iter().take(MAX_INPUTS) {
         let length = end - start;
-        if length <= rest_of_page(start)
-            && used + HEADER + length <= PREVIEW_SIZE
+        if length > rest_of_page(start) {
+            continue;
+        }
+        let padded = length.next_multiple_of(8);
+        if let Some(rest) = left.checked_sub(HEADER + padded)
             && let Some(from) = caller.process.space.open_place(caller.memory, start, Access::Read)
         {
-            to.write([start, length].as_bytes());
+            to.write_word(start);
+            to.write_word(length);
             show(grants, &mut to, start..end, from);
-            to.skip(length.next_multiple_of(8) - length);
-            used += HEADER + length.next_multiple_of(8);
+            to.skip(padded - length);
+            left = rest;
         }
     }
-    used
+    PREVIEW_SIZE - left
 }

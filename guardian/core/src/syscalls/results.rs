@@ -34,7 +34,7 @@ pub fn end(caller: &mut Caller<impl Machine>, ending: Ending) -> Result {
     Ok(())
 }
 
-#[inline(never)]
+#[inline(always)]
 fn settle(caller: &mut Caller<impl Machine>, told: Ending) -> Result {
     let call = &mut caller.thread.call;
     // Only a filter of the process's own can keep a thread from exiting.

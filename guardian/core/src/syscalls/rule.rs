@@ -17,6 +17,8 @@ pub enum Rule<M> {
     /// The same, but if it cannot begin it waits, and does not fail. Programs do not check it, or
     /// would turn to the kernel for what the Guardian should answer.
     Certain(fn(&mut Caller<M>, Arguments) -> Admission),
+    /// The rule depends on the arguments.
+    Choose(fn(&Arguments) -> Rule<M>),
 }
 
 /// What a result that is no error can be.
@@ -91,6 +93,7 @@ pub const QUEUE: Size = Size::Fixed(64);
 
 /// What an argument is. A number in parentheses is the index of another argument.
 #[derive(Clone, Copy)]
+#[repr(u8)]
 pub enum Kind {
     /// The kernel gets 0.
     Unused,
@@ -191,7 +194,6 @@ macro_rules! commands {
     ($call:ident(|$given:ident| $command:expr) or $otherwise:expr;
      $($($number:literal $name:ident)|+ => $rule:expr,)*) => {
         #[allow(clippy::manual_range_patterns)]
-        #[inline]
         pub fn $call<M: Machine>($given: &Arguments) -> Rule<M> {
             match $command as u32 {
                 $($($number)|+ => $rule,)*

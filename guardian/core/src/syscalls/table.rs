@@ -9,13 +9,28 @@ use super::structures::{QUEUE_FLAGS, QUEUE_LIMITS};
 use super::{
     commands, epoll, exec, files, ipc, mapping, messages, random, signals, sockets, threads, timers,
 };
-use crate::arch::Arguments;
 use crate::arch::linux::{EINTR, ENOSYS};
 use crate::platform::Machine;
 
+/// One more than the highest number.
+const NUMBERS: usize = Syscall::ALL[Syscall::ALL.len() - 1] as usize + 1;
+
+/// The rule for any number.
 #[inline(always)]
+pub fn rule<'a, M: Machine>(number: u32) -> &'a Rule<M> {
+    let by_number = &const {
+        let (mut rules, mut index) = ([const { Refuse(ENOSYS) }; NUMBERS], 0);
+        while index < Syscall::ALL.len() {
+            rules[Syscall::ALL[index] as usize] = describe(Syscall::ALL[index]);
+            index += 1;
+        }
+        rules
+    };
+    by_number.get(number as usize).unwrap_or(&Refuse(ENOSYS))
+}
+
 #[rustfmt::skip]
-pub fn rule<M: Machine>(call: Syscall, given: &Arguments) -> Rule<M> {
+const fn describe<M: Machine>(call: Syscall) -> Rule<M> {
     use Syscall::*;
     match call {
         setxattr => Pass(&[Str, Str, In(Arg(3)), Long, Int], Zero),
@@ -37,11 +52,11 @@ pub fn rule<M: Machine>(call: Syscall, given: &Arguments) -> Rule<M> {
         epoll_pwait => Special(epoll::wait),
         dup => Special(files::dup),
         dup3 => Special(files::dup3),
-        fcntl => commands::fcntl(given),
+        fcntl => Choose(commands::fcntl),
         inotify_init1 => Pass(&[Int], Descriptor),
         inotify_add_watch => Pass(&[Int, Str, Int], Number),
         inotify_rm_watch => Pass(&[Int, Int], Zero),
-        ioctl => super::ioctl::rule(given),
+        ioctl => Choose(super::ioctl::rule),
         ioprio_set => Pass(&[Int, Int, Int], Zero),
         ioprio_get => Pass(&[Int, Int], Number),
         flock => Pass(&[Int, Int], Zero),
@@ -71,9 +86,9 @@ pub fn rule<M: Machine>(call: Syscall, given: &Arguments) -> Rule<M> {
         close => Special(files::close),
         vhangup => Pass(&[], Zero),
         pipe2 => Pass(&[Pipe, Int], Zero),
-        quotactl => commands::quotactl(given),
+        quotactl => Choose(commands::quotactl),
         getdents64 => Pass(&[Int, Entries(Arg(2)), IntCount], Number),
-        lseek => commands::lseek(given),
+        lseek => Choose(commands::lseek),
         read => Pass(&[Source, Fill(Arg(2)), Count], Number),
         write => Pass(&[Int, In(Arg(2)), Count], Number),
         readv => Pass(&[Source, Scatter(2), Int], Number),
@@ -101,7 +116,7 @@ pub fn rule<M: Machine>(call: Syscall, given: &Arguments) -> Rule<M> {
         timerfd_gettime => Pass(&[Int, Out(TWO_TIMES)], Zero),
         utimensat => Pass(&[Int, Str, In(TWO_TIMES), Int], Zero),
         acct => Pass(&[Str], Zero),
-        capget => commands::capget(given),
+        capget => Choose(commands::capget),
         capset => Pass(&[CapabilityHeader, In(Capabilities)], Zero),
         personality => Pass(&[Int], Unsigned),
         exit => Certain(threads::exit),
@@ -109,9 +124,9 @@ pub fn rule<M: Machine>(call: Syscall, given: &Arguments) -> Rule<M> {
         waitid => Pass(&[Int, Int, ChildInfo, Int, OutIfChild(RUSAGE)], Zero),
         set_tid_address => Certain(threads::set_tid_address),
         unshare => Special(threads::unshare),
-        futex => commands::futex(given),
+        futex => Choose(commands::futex),
         set_robust_list => Certain(threads::set_robust_list),
-        get_robust_list => commands::get_robust_list(given),
+        get_robust_list => Choose(commands::get_robust_list),
         nanosleep => Pass(&[In(TIME), Remaining], Zero),
         getitimer => Pass(&[Int, Out(TWO_TIMES)], Zero),
         setitimer => Pass(&[Int, In(TWO_TIMES), Out(TWO_TIMES)], Zero),
@@ -125,9 +140,9 @@ pub fn rule<M: Machine>(call: Syscall, given: &Arguments) -> Rule<M> {
         clock_settime => Pass(&[Int, In(TIME)], Zero),
         clock_gettime => Pass(&[Int, Out(TIME)], Zero),
         clock_getres => Pass(&[Int, Out(TIME)], Zero),
-        clock_nanosleep => commands::clock_nanosleep(given),
-        syslog => commands::syslog(given),
-        ptrace => commands::ptrace(given),
+        clock_nanosleep => Choose(commands::clock_nanosleep),
+        syslog => Choose(commands::syslog),
+        ptrace => Choose(commands::ptrace),
         sched_setparam => Pass(&[Int, In(INT)], Zero),
         sched_setscheduler => Pass(&[Int, Int, In(INT)], Zero),
         sched_getscheduler => Pass(&[Int], Number),
@@ -153,7 +168,7 @@ pub fn rule<M: Machine>(call: Syscall, given: &Arguments) -> Rule<M> {
         rt_sigreturn => Certain(signals::sigreturn),
         setpriority => Pass(&[Int, Int, Int], Zero),
         getpriority => Pass(&[Int, Int], UpTo(40)),
-        reboot => commands::reboot(given),
+        reboot => Choose(commands::reboot),
         setregid => Pass(&[Int, Int], Zero),
         setgid => Pass(&[Int], Zero),
         setreuid => Pass(&[Int, Int], Zero),
@@ -169,7 +184,7 @@ pub fn rule<M: Machine>(call: Syscall, given: &Arguments) -> Rule<M> {
         getpgid => Pass(&[Int], Number),
         getsid => Pass(&[Int], Number),
         setsid => Pass(&[], Number),
-        getgroups => commands::getgroups(given),
+        getgroups => Choose(commands::getgroups),
         setgroups => Pass(&[Int, In(Items(0, 4))], Zero),
         uname => Pass(&[Terminated(390)], Zero),
         sethostname => Pass(&[In(Arg(1)), Int], Zero),
@@ -178,7 +193,7 @@ pub fn rule<M: Machine>(call: Syscall, given: &Arguments) -> Rule<M> {
         setrlimit => Pass(&[Int, In(RLIMIT)], Zero),
         getrusage => Pass(&[Int, Out(RUSAGE)], Zero),
         umask => Pass(&[Int], UpTo(0o777)),
-        prctl => commands::prctl(given),
+        prctl => Choose(commands::prctl),
         getcpu => Pass(&[Out(INT), Out(INT)], Zero),
         gettimeofday => Pass(&[Out(TIME), Out(LONG)], Zero),
         settimeofday => Pass(&[In(TIME), In(LONG)], Zero),
@@ -198,15 +213,15 @@ pub fn rule<M: Machine>(call: Syscall, given: &Arguments) -> Rule<M> {
         mq_notify => Special(timers::mq_notify),
         mq_getsetattr => Pass(&[Int, Parts(&QUEUE_FLAGS), Out(QUEUE)], Zero),
         msgget => Pass(&[Int, Int], Number),
-        msgctl => commands::msgctl(given),
+        msgctl => Choose(commands::msgctl),
         msgrcv => Pass(&[Int, TypedMessage, Count, Long, Int], Number),
         msgsnd => Pass(&[Int, In(ArgPlus(2, 8)), Long, Int], Zero),
         semget => Certain(ipc::semget),
-        semctl => commands::semctl(given),
+        semctl => Choose(commands::semctl),
         semtimedop => Pass(&[Int, In(Items(2, 6)), Int, In(TIME)], Zero),
         semop => Pass(&[Int, In(Items(2, 6)), Int], Zero),
         shmget => Certain(ipc::shmget),
-        shmctl => commands::shmctl(given),
+        shmctl => Choose(commands::shmctl),
         shmat => Certain(mapping::shmat),
         shmdt => Certain(mapping::shmdt),
         socket => Special(sockets::socket),
@@ -219,7 +234,7 @@ pub fn rule<M: Machine>(call: Syscall, given: &Arguments) -> Rule<M> {
         getpeername => Pass(&[Int, AddressOut(2), Long], Zero),
         sendto => Pass(&[Int, In(Arg(2)), Count, Int, Address(5), Int], Number),
         recvfrom => Special(sockets::recvfrom),
-        setsockopt => commands::setsockopt(given),
+        setsockopt => Choose(commands::setsockopt),
         getsockopt => Special(sockets::getsockopt),
         shutdown => Pass(&[Int, Int], Zero),
         sendmsg => Special(messages::sendmsg),
@@ -230,7 +245,7 @@ pub fn rule<M: Machine>(call: Syscall, given: &Arguments) -> Rule<M> {
         mremap => Certain(mapping::mremap),
         add_key => Pass(&[Str, Str, In(Arg(3)), Long, Int], Number),
         request_key => Pass(&[Str, Str, Str, Int], Number),
-        keyctl => commands::keyctl(given),
+        keyctl => Choose(commands::keyctl),
         clone => Special(threads::clone),
         execve => Special(exec::execve),
         mmap => Special(mapping::mmap),
@@ -267,12 +282,12 @@ pub fn rule<M: Machine>(call: Syscall, given: &Arguments) -> Rule<M> {
         sendmmsg => Special(messages::sendmmsg),
         process_vm_readv => Pass(&[Int, Scatter(2), Long, In(Items(4, 16)), Long, Long], Number),
         process_vm_writev => Pass(&[Int, Gather(2), Long, In(Items(4, 16)), Long, Long], Number),
-        kcmp => commands::kcmp(given),
+        kcmp => Choose(commands::kcmp),
         finit_module => Pass(&[Int, Str, Int], Zero),
         sched_setattr => Pass(&[Int, In(Versioned(0, 48)), Int], Zero),
         sched_getattr => Pass(&[Int, Attributes(Arg(2)), Int, Int], Zero),
         renameat2 => Pass(&[Int, Str, Int, Str, Int], Zero),
-        seccomp => commands::seccomp(given),
+        seccomp => Choose(commands::seccomp),
         getrandom => Certain(random::getrandom),
         memfd_create => Pass(&[Str, Int], Descriptor),
         execveat => Special(exec::execveat),
@@ -286,7 +301,7 @@ pub fn rule<M: Machine>(call: Syscall, given: &Arguments) -> Rule<M> {
         open_tree => Pass(&[Int, Str, Int], Descriptor),
         move_mount => Pass(&[Int, Str, Int, Str, Int], Zero),
         fsopen => Pass(&[Str, Int], Descriptor),
-        fsconfig => commands::fsconfig(given),
+        fsconfig => Choose(commands::fsconfig),
         fsmount => Pass(&[Int, Int, Int], Descriptor),
         fspick => Pass(&[Int, Str, Int], Descriptor),
         pidfd_open => Pass(&[Int, Int], Descriptor),
@@ -298,7 +313,7 @@ pub fn rule<M: Machine>(call: Syscall, given: &Arguments) -> Rule<M> {
         process_madvise => Pass(&[Int, In(Items(2, 16)), Long, Int, Int], Number),
         epoll_pwait2 => Special(epoll::wait_until),
         mount_setattr => Pass(&[Int, Str, Int, In(Arg(4)), Long], Zero),
-        quotactl_fd => commands::quotactl_fd(given),
+        quotactl_fd => Choose(commands::quotactl_fd),
         landlock_create_ruleset => Pass(&[In(Arg(1)), Long, Int], Number),
         landlock_add_rule => Pass(&[Int, Int, In(Fixed(12)), Int], Zero),
         landlock_restrict_self => Pass(&[Int, Int], Zero),

@@ -55,7 +55,7 @@ impl Transfer {
 }
 
 /// Moves at least one byte, and returns how many.
-#[inline(never)]
+#[inline(always)]
 pub fn transfer(caller: &mut Caller<impl Machine>, whole: Transfer) -> Result<u64> {
     require(whole.length != 0, Status::BadArgument)?;
     let whole = Transfer { user: untagged(whole.user), ..whole };
@@ -66,23 +66,29 @@ pub fn transfer(caller: &mut Caller<impl Machine>, whole: Transfer) -> Result<u6
         }
         _ => {}
     }
-    let mut done = 0;
+    let done = move_piece(caller, whole)?;
+    if done < whole.length { move_rest(caller, whole, done) } else { Ok(done) }
+}
+
+/// Goes on after the first piece, as far as it can.
+#[inline(never)]
+fn move_rest(caller: &mut Caller<impl Machine>, whole: Transfer, mut done: u64) -> Result<u64> {
     while done < whole.length.min(MAX_MOVE) {
-        let rest = whole.after(done);
-        let moved = if whole.direction == Direction::Read {
-            move_out(caller, rest)
-        } else {
-            move_in(caller, rest)
-        };
-        match moved {
+        match move_piece(caller, whole.after(done)) {
             Ok(length) => done += length,
-            Err(failure) if done == 0 || failure.status == Status::BadResult => {
-                return Err(failure);
-            }
+            Err(failure) if failure.status == Status::BadResult => return Err(failure),
             Err(_) => break,
         }
     }
     Ok(done)
+}
+
+#[inline(always)]
+fn move_piece(caller: &mut Caller<impl Machine>, transfer: Transfer) -> Result<u64> {
+    match transfer.direction {
+        Direction::Read => move_out(caller, transfer),
+        Direction::Write | Direction::Zero => move_in(caller, transfer),
+    }
 }
 
 #[inline(always)]
@@ -110,6 +116,20 @@ fn move_out(caller: &mut Caller<impl Machine>, transfer: Transfer) -> Result<u64
 /// Gives the kernel granted bytes of one page, which lie at a place, with zeros for their blanks.
 #[inline(always)]
 pub fn show(grants: &Grants, to: &mut KernelBuffer<impl Machine>, bytes: Range<u64>, from: Phys) {
+    if grants.blanks.is_empty() {
+        to.copy_from(from, bytes.end - bytes.start);
+    } else {
+        show_with_blanks(grants, to, bytes, from);
+    }
+}
+
+#[inline(always)]
+fn show_with_blanks(
+    grants: &Grants,
+    to: &mut KernelBuffer<impl Machine>,
+    bytes: Range<u64>,
+    from: Phys,
+) {
     let mut next = bytes.start;
     while next < bytes.end {
         let run = grants.run_at(next, bytes.end - next);
@@ -123,6 +143,7 @@ pub fn show(grants: &Grants, to: &mut KernelBuffer<impl Machine>, bytes: Range<u
 }
 
 /// Gives the kernel bytes of the substitute.
+#[inline(always)]
 pub fn show_substitute(grants: &Grants, to: &mut KernelBuffer<impl Machine>, bytes: Range<u64>) {
     let (offset, length) = (bytes.start - grants.substitute.range.start, bytes.end - bytes.start);
     let words = grants.substitute.words.as_bytes().get(offset as usize..).unwrap_or_default();

@@ -9,7 +9,7 @@ use blindfold_crypto::Random;
 use blindfold_guards::Guard;
 
 use super::exit::abandon;
-use super::{Caller, Context, FieldKind, Member, Pending, Signals, State, Thread, Threads};
+use super::{Caller, Context, FieldKind, Pending, Signals, State, Thread, Threads};
 use crate::arch::linux::CloneFlags;
 use crate::arch::page_of;
 use crate::frames::{Frame, Memory};
@@ -165,72 +165,72 @@ pub fn first_thread(
 }
 
 /// `g_fork`: a new thread, or with a root, a step toward a new process.
-pub fn fork(
-    caller: &mut Caller<impl Machine>,
-    member: &Member,
-    processes: &Processes,
-    trees: &Trees,
-    root: Option<Frame>,
-) -> Result<Handle> {
-    caller.process.check_running()?;
-    require(caller.thread.call.ending.is_none(), Status::NoTicket)?;
-    let earlier = core::mem::take(&mut caller.thread.call.pending);
-    let mut ticket = match earlier {
-        Pending::Clone(ticket) => ticket,
-        other => {
-            let guard = if let Pending::Child(_) = other { Guard::OneChild } else { Guard::Ticket };
-            caller.thread.call.pending = other;
-            guard.require(false, Status::NoTicket)?;
-            return forge_child(caller, member, processes, trees, root);
-        }
-    };
-    let spent = spend(caller, member, processes, trees, root, &mut ticket);
-    let handle = spent.as_ref().map(|child| child.handle).map_err(|&failure| failure);
-    caller.thread.call.pending = spent.map_or(Pending::Clone(ticket), Pending::Child);
-    handle
+pub struct Fork<'a> {
+    pub processes: &'a Processes,
+    pub trees: &'a Trees,
+    /// The parent's.
+    pub cell: &'a Arc<Lock<Cell>>,
+    pub root: Option<Frame>,
 }
 
-/// What a Guardian that asked for no ticket would do.
-fn forge_child(
-    caller: &mut Caller<impl Machine>,
-    member: &Member,
-    processes: &Processes,
-    trees: &Trees,
-    root: Option<Frame>,
-) -> Result<Handle> {
-    let flags = if root.is_some() { CloneFlags::FILES } else { CloneFlags::FILES | CloneFlags::VM };
-    let descriptors =
-        DescriptorCopy::begin(&caller.thread.descriptors.lock(caller.memory.cpu(), Rank::Shared));
-    let mut ticket = Ticket { flags, stack: 0, tls: 0, child_tid: 0, descriptors };
-    spend(caller, member, processes, trees, root, &mut ticket).map(|child| child.handle)
-}
-
-fn spend(
-    caller: &mut Caller<impl Machine>,
-    member: &Member,
-    processes: &Processes,
-    trees: &Trees,
-    root: Option<Frame>,
-    ticket: &mut Ticket,
-) -> Result<Child> {
-    let Caller { memory, threads, thread, process, .. } = caller;
-    Guard::ChildKind
-        .require(ticket.flags.contains(CloneFlags::VM) == root.is_none(), Status::NoTicket)?;
-    let Some(root) = root else {
-        return add_child(memory, threads, thread, ticket, member.cell.clone(), process);
-    };
-    require(root != process.space.tree.root(), Status::ProtectedFrame)?;
-    let cell = processes.cell(memory, root).ok_or(Status::NeedHeap)?;
-    // The kernel may have named a process that is itself forking, so this must not wait for it.
-    let mut place = try_occupy(memory, &cell).ok_or(Status::Again)?;
-    if process.space.change().is_none() {
-        process.space.take_off(caller.handle, Change::Fork)?;
+impl Fork<'_> {
+    /// Returns the child, once there is one.
+    pub fn step(&self, caller: &mut Caller<impl Machine>) -> Result<Handle> {
+        caller.process.check_running()?;
+        require(caller.thread.call.ending.is_none(), Status::NoTicket)?;
+        let earlier = core::mem::take(&mut caller.thread.call.pending);
+        let mut ticket = match earlier {
+            Pending::Clone(ticket) => ticket,
+            other => {
+                let guard =
+                    if let Pending::Child(_) = other { Guard::OneChild } else { Guard::Ticket };
+                caller.thread.call.pending = other;
+                guard.require(false, Status::NoTicket)?;
+                return self.forge_child(caller);
+            }
+        };
+        let spent = self.spend(caller, &mut ticket);
+        let handle = spent.as_ref().map(|child| child.handle).map_err(|&failure| failure);
+        caller.thread.call.pending = spent.map_or(Pending::Clone(ticket), Pending::Child);
+        handle
     }
-    let copy = process.fork_into(memory, trees, &mut place, root, ticket.flags)?;
-    let child = add_child(memory, threads, thread, ticket, cell.clone(), copy)?;
-    copy.come_alive(memory);
-    process.space.end_flight(memory, caller.handle)?;
-    Ok(child)
+
+    /// What a Guardian that asked for no ticket would do.
+    fn forge_child(&self, caller: &mut Caller<impl Machine>) -> Result<Handle> {
+        let flags = if self.root.is_some() {
+            CloneFlags::FILES
+        } else {
+            CloneFlags::FILES | CloneFlags::VM
+        };
+        let descriptors = DescriptorCopy::begin(
+            &caller.thread.descriptors.lock(caller.memory.cpu(), Rank::Shared),
+        );
+        let mut ticket = Ticket { flags, stack: 0, tls: 0, child_tid: 0, descriptors };
+        self.spend(caller, &mut ticket).map(|child| child.handle)
+    }
+
+    fn spend(&self, caller: &mut Caller<impl Machine>, ticket: &mut Ticket) -> Result<Child> {
+        let Caller { memory, threads, thread, process, .. } = caller;
+        Guard::ChildKind.require(
+            ticket.flags.contains(CloneFlags::VM) == self.root.is_none(),
+            Status::NoTicket,
+        )?;
+        let Some(root) = self.root else {
+            return add_child(memory, threads, thread, ticket, self.cell.clone(), process);
+        };
+        require(root != process.space.tree.root(), Status::ProtectedFrame)?;
+        let cell = self.processes.cell(memory, root).ok_or(Status::NeedHeap)?;
+        // The kernel may have named a process that is itself forking, so this must not wait for it.
+        let mut place = try_occupy(memory, &cell).ok_or(Status::Again)?;
+        if process.space.change().is_none() {
+            process.space.take_off(caller.handle, Change::Fork)?;
+        }
+        let copy = process.fork_into(memory, self.trees, &mut place, root, ticket.flags)?;
+        let child = add_child(memory, threads, thread, ticket, cell.clone(), copy)?;
+        copy.come_alive(memory);
+        process.space.end_flight(memory, caller.handle)?;
+        Ok(child)
+    }
 }
 
 /// Takes a step toward a thread in a process, whose arena this core is using.

@@ -16,7 +16,7 @@ use alloc::{boxed::Box, sync::Arc};
 use blindfold_abi::call::{Counter, Handle};
 use blindfold_crypto::Random;
 
-pub use birth::{Child, Ticket, first_thread, fork};
+pub use birth::{Child, Fork, Ticket, first_thread};
 pub use call::{Batch, Ending, OpenCall, Pending, Setting, StringArray};
 pub use delivery::{enter_handler, leave_handler, reported_fault, vet};
 pub use exit::exit;

@@ -38,6 +38,16 @@ impl RangeSet {
 
     #[inline(always)]
     pub fn add(&mut self, range: Range<u64>) -> Result {
+        // Most sets get one range, in the room that an earlier call left.
+        if self.ranges.is_empty() && self.ranges.capacity() != 0 {
+            self.ranges.push(range);
+            return Ok(());
+        }
+        self.add_among(range)
+    }
+
+    #[inline(never)]
+    fn add_among(&mut self, range: Range<u64>) -> Result {
         self.reserve(1)?;
         match self.ranges.last_mut() {
             Some(last) if (last.start..=last.end).contains(&range.start) => {
@@ -69,10 +79,10 @@ impl RangeSet {
     /// How many addresses from this one on are in the set.
     #[inline(always)]
     pub fn extent(&mut self, address: u64) -> u64 {
-        let index = self.first_ending_after(address);
+        let index = if self.ranges.len() == 1 { 0 } else { self.first_ending_after(address) };
         self.ranges
             .get(index)
-            .filter(|found| found.start <= address)
+            .filter(|found| found.contains(&address))
             .map_or(0, |found| found.end - address)
     }
 
@@ -87,7 +97,7 @@ impl RangeSet {
         Some(start..self.ranges.get(next).map_or(range.end, |found| found.start.min(range.end)))
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn first_ending_after(&mut self, address: u64) -> usize {
         if self.is_untidy {
             self.tidy();
