@@ -9,7 +9,7 @@ LTP_PACKAGES := e2fsprogs passwd quota
 TEST_PROGRAMS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(wildcard tests/programs/*.c))
 TEST_CFLAGS := -O2 -Wall -Wextra -Werror -D_GNU_SOURCE -pthread
 
-.PHONY: check test test-full test-downloads ltp test-programs servers-root ltp-root
+.PHONY: check test test-full test-downloads test-parts ltp test-programs servers-root ltp-root
 check: host-packages ## Run the linters and the host tests
 	@tests/run lint host
 
@@ -20,8 +20,11 @@ test-full: host-packages ## The same, with the long runs, and with unpatched Lin
 	@tests/run --full $(ONLY)
 	$(if $(ONLY),,@$(MAKE) mutants)
 
-# A run of every suite fetches these while the kernel is built.
-test-downloads: guest-root servers-root ltp-root soak-root jpeg-root sodium-root rpi4-emulator
+test-downloads: guest-root servers-root soak-root jpeg-root sodium-root rpi4-emulator
+
+# A run of every suite makes these while the kernel is built.
+test-parts: test-downloads test-programs firmware-stock firmware-blindfold hostile-firmware
+	@scripts/build-guardian rpi4
 
 ltp: host-packages ## Run LTP=DIR's system-call tests on both systems; ONLY='pattern ...' picks some
 	@tests/ltp/run

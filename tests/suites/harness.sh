@@ -98,11 +98,14 @@ ltp_resumes() {
 check "suites run side by side, and each one's output stays together" suites_run_side_by_side
 check "a run finds every suite, and fails if one breaks off or has no case" a_broken_suite_fails_the_run
 check "only a full run has the long cases and the unpatched kernel" a_full_run_has_more
-needs system-stock test-programs ltp-root
+needs system-stock test-programs
 needs_system
 check "a case fails at its first failing step, on the host and in the guest" an_early_step_fails_a_case
 check "a kernel warning fails a boot" a_warning_fails_a_boot
 check "a comparison fails on different output, no output or a failure" a_difference_fails_a_comparison
-make_install
-check "the LTP runner gives each verdict, and goes on after a crash" ltp_survives_a_crash
-check "the LTP runner repeats only what has no result" ltp_resumes
+if long "the runner of make ltp"; then
+	needs ltp-root
+	make_install
+	check "the LTP runner gives each verdict, and goes on after a crash" ltp_survives_a_crash
+	check "the LTP runner repeats only what has no result" ltp_resumes
+fi

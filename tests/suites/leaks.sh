@@ -70,13 +70,18 @@ leaves_nothing() {
 	eventually nothing_is_held
 }
 
+# Linux passes many= and few=, which it does not know, to the guest's environment.
+# shellcheck disable=SC2154
 endings() {
 	mkfifo ready
-	check "1,000 starts and exits leak nothing" leaves_nothing 1000 exits
-	check "100 kills leak nothing" leaves_nothing 100 is_killed
-	check "100 kills during start-up leak nothing" leaves_nothing 100 is_killed_early
-	check "100 crashes leak nothing" leaves_nothing 100 crashes
+	check "$many starts and exits leak nothing" leaves_nothing "$many" exits
+	check "$few kills leak nothing" leaves_nothing "$few" is_killed
+	check "$few kills during start-up leak nothing" leaves_nothing "$few" is_killed_early
+	check "$few crashes leak nothing" leaves_nothing "$few" crashes
 }
 
 needs test-programs
-boot endings PROTECT="$PROGRAMS/holder"
+# The Guardian's counts are exact. It takes the long run to show that Linux loses a page a start.
+counts='many=200 few=30'
+! long "1,000 starts" || counts='many=1000 few=100'
+boot endings PROTECT="$PROGRAMS/holder" KERNEL_ARGS="$counts"

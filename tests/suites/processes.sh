@@ -13,5 +13,7 @@ process_model() {
 }
 
 needs test-programs
+programs=(calls-dynamic forks mappings signals threads-dynamic)
+! long "each program linked both ways" || programs=({calls,forks,mappings,signals,threads}{,-dynamic})
 boot process_model MEM=512 TIMEOUT=1200 KERNEL_ARGS=sysctl.kernel.randomize_va_space=2 \
-	PROTECT="$(protect {calls,forks,mappings,signals,threads}{,-dynamic})" ADAPT_FLAGS='--pass-env GREETING'
+	PROTECT="$(protect "${programs[@]}")" ADAPT_FLAGS='--pass-env GREETING'

@@ -253,7 +253,7 @@ check "its device key is not QEMU's, and the public half is kept, beside it and 
 check "neither its Guardian nor its programs need AES or SHA instructions" needs_no_aes
 check "its firmware holds no seed" holds_no_seed
 check "bad input leaves the old image and key" keeps_the_old_image
-check "the demonstration passes on raspi4b, with 1 GB" demonstrates
+! long "the demonstration on raspi4b" || check "the demonstration passes on raspi4b, with 1 GB" demonstrates
 # Made here, since the text of each function is in the guest's RAM too.
 printf 'left-over-%s' "$(openssl rand -hex 8)" >"$WORK/stale"
 boot_cases 1 '' ''

@@ -16,4 +16,6 @@ large_guest() {
 
 needs test-programs
 boot crowds MEM=512 TIMEOUT=1200 PROTECT="$(protect crowds)"
-boot large_guest MEM=8G TIMEOUT=600 PROTECT="$(protect crowds)"
+if long "8 GiB of RAM, and a process of 1 GiB"; then
+	boot large_guest MEM=8G TIMEOUT=600 PROTECT="$(protect crowds)"
+fi
