@@ -20,7 +20,6 @@ lint-trampolines: host-packages
 		echo "$(TRAMPOLINES) were not built from this source: run make trampolines" >&2; \
 		exit 1; }
 	@trampolines/build --clippy
-	@trampolines/build
 
 deb: adapter ## Package blindfold-adapt in build/deb
 	@scripts/install-packages dpkg-dev
