@@ -97,7 +97,7 @@ CASE(writes, "a write to data, or after mprotect, stays in its process")
 
 CASE(own_file, "the adapted file still reads as ciphertext, and a cached page is not readable")
 {
-	int file = OK(open("/proc/self/exe", O_RDONLY));
+	int file = OK(open("/proc/thread-self/exe", O_RDONLY));
 	char stored[PAGE];
 
 	check();

@@ -77,6 +77,13 @@ pub const SVC_PASS: u64 = 10;
 /// gives 1 while that names a thread of the instance. After a 0, that thread never runs again.
 pub const SVC_THREAD: u64 = 11;
 
+/// `svc #SVC_CLAIM` installs the [`Claims`] at `x0`, and gives 0 or `-EFAULT`.
+pub const SVC_CLAIM: u64 = 12;
+
+/// `svc #SVC_SEEK` adds `x1` to the position of the claimed file whose descriptor is `x0`, and gives
+/// the sum or `-EBADF`. All copies of a descriptor have one position, which starts at 0.
+pub const SVC_SEEK: u64 = 13;
+
 /// Linux's `ERESTARTSYS`, `ERESTARTNOINTR` and `ERESTARTNOHAND`.
 pub const INTERRUPTED: RangeInclusive<u64> = 512..=514;
 
@@ -98,4 +105,42 @@ pub struct Runtime {
     pub stack: u64,
     /// The calls that are not diverted.
     pub passed: Calls,
+}
+
+/// How many paths can be claimed.
+pub const MAX_CLAIMS: usize = 3;
+
+/// A [`Runtime`] that gets only the calls which open, describe or read the link at one of some paths,
+/// and those which read, seek, describe or map a file that it has itself opened by such a path.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct Claims {
+    /// [`Runtime::handler`]
+    pub handler: u64,
+    /// [`Runtime::recovery`]
+    pub recovery: u64,
+    /// [`Runtime::stack`]
+    pub stack: u64,
+    /// An empty one claims nothing.
+    pub paths: [PathEnd; MAX_CLAIMS],
+}
+
+/// Tells a path from most others, and a short one from all.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct PathEnd {
+    /// Without its NUL.
+    pub length: u64,
+    /// Its last bytes, and then zeros if it has fewer.
+    pub tail: [u8; 16],
+}
+
+impl PathEnd {
+    /// That of a path, which is given without its NUL.
+    pub const fn of(path: &[u8]) -> Self {
+        let mut tail = [0; _];
+        let (_, last) = path.split_at(path.len().saturating_sub(tail.len()));
+        tail.split_at_mut(last.len()).0.copy_from_slice(last);
+        Self { length: path.len() as u64, tail }
+    }
 }

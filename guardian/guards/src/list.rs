@@ -245,8 +245,12 @@ guards! {
     ResultRange,
     /// So does a descriptor that a call writes.
     DescriptorRange,
-    /// A new descriptor is not a socket, set or signalfd that the process holds.
+    /// A new descriptor is none that the process holds and the Guardian follows.
     NewDescriptor,
+    /// What a program reads from a random device is the Guardian's.
+    OwnRandom,
+    /// What it reads from a file that its runtime has claimed is the runtime's.
+    ClaimedFile,
     /// What a call has written, by its result, holds nothing of the program's old data.
     OutputWritten,
     /// Every event that is counted was written.

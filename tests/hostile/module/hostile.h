@@ -27,7 +27,7 @@ struct attack {
 
 extern const struct attack register_attacks[], table_attacks[], memory_attacks[],
 	capability_attacks[], control_attacks[], result_attacks[], start_attacks[],
-	race_attacks[], image_attacks[], descriptor_attacks[];
+	race_attacks[], image_attacks[], descriptor_attacks[], runtime_attacks[];
 
 /* main.c: the call, the result that it will give (at first 0), and the account of the attack */
 extern struct pt_regs *call;

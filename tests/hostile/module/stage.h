@@ -40,6 +40,8 @@ struct mailbox {
 	__u64 gadget, saved_pc, stack, image;
 	/* A descriptor that the victim holds */
 	__u64 descriptor;
+	/* A handle that the kernel gives it */
+	__u64 thread;
 	/* A struct iovec that the kernel can change */
 	__u64 base, length;
 };

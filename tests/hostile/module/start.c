@@ -94,8 +94,39 @@ static void start_with_loaded_root(void)
 	g_call(G_FREE_VMA, request->root);
 }
 
+static void start_with_word(void)
+{
+	struct g_create *request = new_request(new_page());
+
+	request->word = 1;
+	try_to_start(request);
+}
+
+static void join_program(void)
+{
+	struct g_create *request = new_request(new_page());
+
+	request->joins = __pa(current->mm->pgd);
+	request->word = 1;
+	try_to_start(request);
+}
+
+static void name_other_instance(void)
+{
+	struct g_create *request = new_request(new_page());
+	struct g_result other;
+
+	give_heap(request->root);
+	other = g_call(G_PROC_CREATE, request);
+	say_status(other.status);
+	mailbox->thread = other.value;
+	run_victim();
+	g_call(G_FREE_VMA, request->root);
+}
+
 const struct attack start_attacks[] = {
 	ATTACK(start_with_low_stack), ATTACK(start_with_overlap), ATTACK(start_with_open_entry),
-	ATTACK(start_with_loaded_root),
+	ATTACK(start_with_loaded_root), ATTACK(start_with_word), ATTACK(join_program),
+	ATTACK(name_other_instance),
 	{}
 };

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-3-Clause
 /* Scenes that get descriptors from the kernel, or watch them with epoll. */
+#include <elf.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
@@ -87,9 +89,32 @@ static void stops_watching(void)
 	wait_on(set);
 }
 
+/* The first read takes the faults that the second would. */
+static void reread(const char *path)
+{
+	int file = open(path, O_RDONLY);
+
+	if (pread(file, (void *)AT_BUFFER, WORD, 0) != WORD)
+		finish("no file");
+	attacked(SYS_fsync, NO_FILE);
+	call(SYS_pread64, file, AT_BUFFER, WORD, 0, 0);
+	next_call();
+	finish(memcmp((void *)AT_BUFFER, ELFMAG, SELFMAG) ? name_of(word_at(AT_BUFFER)) : "program");
+}
+
+static void reads_random(void)
+{
+	reread("/dev/urandom");
+}
+
+static void reads_itself(void)
+{
+	reread("/proc/self/exe");
+}
+
 const struct scene descriptor_scenes[] = {
 	SCENE(accepts), SCENE(makes_pipe), SCENE(makes_socket_pair), SCENE(receives_descriptor),
 	SCENE(opens_beside_set), SCENE(awaits_event), SCENE(watches_another_set),
-	SCENE(stops_watching),
+	SCENE(stops_watching), SCENE(reads_random), SCENE(reads_itself),
 	{}
 };

@@ -84,7 +84,7 @@ static void *writer(void *started)
 	return NULL;
 }
 
-static void start_sibling(void *(*function)(void *))
+void start_sibling(void *(*function)(void *))
 {
 	static pthread_barrier_t started;
 	pthread_t thread;

@@ -30,11 +30,14 @@ struct scene {
 #define SCENE(function) { #function, function }
 
 extern const struct scene call_scenes[], descriptor_scenes[], memory_scenes[], thread_scenes[],
-	signal_scenes[], start_scenes[];
+	signal_scenes[], start_scenes[], runtime_scenes[];
 
 /* Scenes that others build on */
 void writes(void);
 void updates(void);
+
+/* The function gets a barrier, at which it must wait. */
+void start_sibling(void *(*function)(void *));
 
 /* First the words in memory, then the registers */
 enum { SECRET_PAGE, OTHER_PAGE, BUFFER, PAST_BUFFER, PUBLIC, IMAGE, BLANK, X0, X19, D16, SP, TLS };

@@ -71,3 +71,13 @@ blindfold_diverted:
 	ldp	x18, x30, [sp, #144]
 	add	sp, sp, #176
 	svc	#{SVC_RETURN}
+
+// A call on the program's own file. The Guardian has kept the program's registers.
+	.global	blindfold_claimed, blindfold_recovery
+blindfold_recovery:
+	mov	x0, #-{EFAULT}
+	b	1f
+blindfold_claimed:
+	bl	{answer_claimed}
+1:	mov	x1, #0
+	svc	#{SVC_LEAVE}

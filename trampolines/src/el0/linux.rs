@@ -42,6 +42,14 @@ pub const MMAP: u64 = Syscall::mmap.number();
 pub const MPROTECT: u64 = Syscall::mprotect.number();
 pub const MADVISE: u64 = Syscall::madvise.number();
 pub const GETRANDOM: u64 = Syscall::getrandom.number();
+pub const OPENAT2: u64 = Syscall::openat2.number();
+pub const STATX: u64 = Syscall::statx.number();
+pub const READV: u64 = Syscall::readv.number();
+pub const PREADV: u64 = Syscall::preadv.number();
+pub const PREADV2: u64 = Syscall::preadv2.number();
+pub const SENDFILE: u64 = Syscall::sendfile.number();
+pub const SPLICE: u64 = Syscall::splice.number();
+pub const COPY_FILE_RANGE: u64 = Syscall::copy_file_range.number();
 
 pub const PROT_NONE: u64 = 0;
 pub const PROT_READ: u64 = 1;
@@ -70,7 +78,10 @@ const CANNOT_LOAD: u64 = 127;
 pub struct Errno(pub u64);
 
 pub const ENOENT: Errno = Errno(2);
+pub const ENXIO: Errno = Errno(6);
 pub const EBADF: Errno = Errno(9);
+pub const EACCES: Errno = Errno(13);
+pub const EFAULT: Errno = Errno(14);
 pub const EINVAL: Errno = Errno(22);
 pub const EMFILE: Errno = Errno(24);
 pub const EROFS: Errno = Errno(30);
@@ -101,7 +112,11 @@ pub unsafe fn raw(number: u64, arguments: [u64; 6]) -> u64 {
 /// As for [`raw`].
 pub unsafe fn call(number: u64, arguments: [u64; 6]) -> Result {
     // SAFETY: the caller's promise is the same.
-    let result = unsafe { raw(number, arguments) };
+    checked(unsafe { raw(number, arguments) })
+}
+
+/// Tells an error in `x0` from a value.
+pub fn checked(result: u64) -> Result {
     match result.wrapping_neg() {
         errno @ 1..=MAX_ERRNO => Err(Errno(errno)),
         _ => Ok(result),

@@ -9,12 +9,13 @@ mod installed;
 mod interpreter;
 pub mod linux;
 pub mod load;
+mod own;
 pub mod start;
 pub mod vdso;
 
 use core::arch::global_asm;
 
-use blindfold_abi::process::{PR_BLINDFOLD_START, SVC_RETURN, SVC_STARTED};
+use blindfold_abi::process::{PR_BLINDFOLD_START, SVC_LEAVE, SVC_RETURN, SVC_STARTED};
 
 global_asm!(
     include_str!("stub.S"),
@@ -29,6 +30,9 @@ global_asm!(
     stack_size = sym start::stack_size,
     start = sym start::start,
     answer = sym interpreter::answer,
+    answer_claimed = sym own::answer,
+    EFAULT = const linux::EFAULT.0,
+    SVC_LEAVE = const SVC_LEAVE,
     SVC_RETURN = const SVC_RETURN,
     SVC_STARTED = const SVC_STARTED,
     DETOUR = sym detour::DETOUR,
@@ -47,6 +51,9 @@ unsafe extern "C" {
     safe static blindfold_vdso: [u8; 0];
     /// Where the Guardian sends the interpreter's system calls.
     safe static blindfold_diverted: [u8; 0];
+    /// Where it sends the calls on the program's own file, and where a fault in those goes.
+    safe static blindfold_claimed: [u8; 0];
+    safe static blindfold_recovery: [u8; 0];
     /// Where loading ends.
     safe static blindfold_started: [u8; 0];
 }

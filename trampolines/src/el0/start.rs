@@ -12,7 +12,7 @@ use zerocopy::IntoBytes;
 use super::image::{catalogue, map_catalogue};
 use super::linux::{self, MPROTECT, PROT_EXEC, PROT_GROWSDOWN, PROT_READ, PROT_WRITE, fail};
 use super::load::{Loaded, load, page_start};
-use super::{blindfold_vdso, detour, installed, interpreter, vdso};
+use super::{blindfold_vdso, detour, installed, interpreter, own, vdso};
 use crate::catalogue::{Cover, Header};
 use crate::clock::TimePage;
 use crate::hwcap::hwcap;
@@ -94,6 +94,7 @@ pub unsafe extern "C" fn start(entry: &Entry, buffer: *mut u8, size: usize) -> L
     }
     describe(&public, &program, &built);
     installed::remember(built.names);
+    own::claim();
 
     let detour = detour::to(program_entry, entry.is_confined != 0);
     let Some(Loaded { bias, span, .. }) = interpreter else {

@@ -7,7 +7,7 @@ use blindfold_abi::attest::{SVC_REPORT, SVC_RETIRE};
 use blindfold_abi::call::{Counter, Handle, SECURE_VECTOR};
 use blindfold_abi::policy::Policy;
 use blindfold_abi::process::{RETURN_SHIFT, SVC_DIVERT, SVC_RETURN, SVC_STARTED};
-use blindfold_abi::process::{SVC_LEAVE, SVC_PASS, SVC_RUNTIME, SVC_THREAD};
+use blindfold_abi::process::{SVC_CLAIM, SVC_LEAVE, SVC_PASS, SVC_RUNTIME, SVC_SEEK, SVC_THREAD};
 use blindfold_abi::status::Status;
 use blindfold_abi::syscall::Syscall;
 use blindfold_guards::Guard;
@@ -141,6 +141,7 @@ fn serve(
         match syscalls::begin(caller) {
             Begun::Passed(call) => return pass_on(core, caller, &call),
             Begun::Answered => Next::Run,
+            Begun::Claimed => runtime::enter(caller),
             Begun::Held { failure, is_in_call } => held(caller, failure, is_in_call),
         }
     } else {
@@ -230,6 +231,7 @@ pub fn after_call(caller: &mut Caller<impl Machine>, begun: Begun) -> Next {
     match begun {
         Begun::Answered => Next::Run,
         Begun::Passed(call) => Next::Call(call),
+        Begun::Claimed => runtime::enter(caller),
         Begun::Held { failure, is_in_call } => held(caller, failure, is_in_call),
     }
 }
@@ -402,6 +404,8 @@ fn svc(caller: &mut Caller<impl Machine>, immediate: u64) -> Next {
         SVC_LEAVE if caller.thread.visit.is_inside => return runtime::leave(caller),
         SVC_PASS if caller.thread.visit.is_inside => return runtime::pass(caller),
         SVC_RUNTIME => return runtime::install(caller),
+        SVC_CLAIM => return runtime::claim(caller),
+        SVC_SEEK => return runtime::seek(caller),
         SVC_THREAD => return runtime::find_thread(caller),
         _ => {}
     }

@@ -2,53 +2,95 @@
 //! What a process's runtime asks of the Guardian, and what the kernel may do to a thread in it.
 
 use alloc::boxed::Box;
+use core::sync::atomic::Ordering::Relaxed;
 
 use blindfold_abi::policy::contains;
-use blindfold_abi::process::{INTERRUPTED, Runtime};
+use blindfold_abi::process::{Claims, INTERRUPTED, MAX_CLAIMS, PathEnd, Runtime};
 use blindfold_abi::status::Status;
 use blindfold_guards::Guard;
+use zerocopy::{FromBytes, IntoBytes};
 
 use super::exceptions::{Next, after_call};
 use super::switch::Trap;
-use crate::arch::linux::{EINTR, Signal};
+use crate::arch::linux::{EBADF, EINTR, Signal};
 use crate::platform::{Failure, Machine, Result, require};
 use crate::syscalls::{self, Instead};
 use crate::thread::{Caller, Cause, Pending, State, reported_fault};
 
-/// Whether the thread's system call is for the runtime.
+/// Whether the thread's system call is for the runtime, by its number.
 #[inline(always)]
 pub fn takes_call(caller: &Caller<impl Machine>) -> bool {
-    caller.process.settings.runtime.as_ref().is_some_and(|runtime| {
-        let number = caller.thread.context.registers.call_number();
-        !contains(&runtime.passed, number.into()) && !caller.thread.visit.is_inside
-    })
+    let (settings, thread) = (&caller.process.settings, &*caller.thread);
+    let takes = |it: &Runtime| !contains(&it.passed, thread.context.registers.call_number().into());
+    settings.diverts_by_number
+        && !thread.visit.is_inside
+        && settings.runtime.as_deref().is_some_and(takes)
 }
 
 /// `SVC_RUNTIME`
 pub fn install(caller: &mut Caller<impl Machine>) -> Next {
-    let address = caller.thread.argument(0);
-    let read = caller.memory.need_room().and_then(|()| caller.user().get::<Runtime>(address));
-    let outcome = read.map_or_else(Instead::Wait, |runtime| {
-        caller.process.settings.runtime = Some(Box::new(runtime));
-        caller.thread.visit.stack = 0;
-        Instead::Answer(0)
+    let installed = description(caller).map(|runtime| set_up(caller, runtime, None));
+    reply(caller, installed.map_or_else(Instead::Wait, |()| Instead::Answer(0)))
+}
+
+/// `SVC_CLAIM`
+pub fn claim(caller: &mut Caller<impl Machine>) -> Next {
+    let installed = description(caller).map(|Claims { handler, recovery, stack, paths }| {
+        set_up(caller, Runtime { handler, recovery, stack, passed: [0; _] }, Some(paths));
     });
+    reply(caller, installed.map_or_else(Instead::Wait, |()| Instead::Answer(0)))
+}
+
+/// What `x0` points to, once there is room to keep it.
+fn description<T: FromBytes + IntoBytes>(caller: &mut Caller<impl Machine>) -> Result<T> {
+    let address = caller.thread.argument(0);
+    caller.memory.need_room()?;
+    caller.user().get(address)
+}
+
+fn set_up(
+    caller: &mut Caller<impl Machine>,
+    runtime: Runtime,
+    paths: Option<[PathEnd; MAX_CLAIMS]>,
+) {
+    let settings = &mut caller.process.settings;
+    settings.runtime = Some(Box::new(runtime));
+    settings.diverts_by_number = paths.is_none();
+    settings.claimed_paths = paths.unwrap_or_default();
+    caller.thread.visit.stack = 0;
+}
+
+/// Answers an `svc`, or has it made again.
+fn reply(caller: &mut Caller<impl Machine>, outcome: Instead) -> Next {
     let begun = syscalls::hold_back(caller, outcome, false);
     after_call(caller, begun)
 }
 
+/// `SVC_SEEK`
+pub fn seek(caller: &mut Caller<impl Machine>) -> Next {
+    let (number, distance) = (caller.thread.argument(0) as u32, caller.thread.argument(1));
+    let position = syscalls::with_table(caller, |table| table.get(number)?.position);
+    let sum = position.map(|it| it.fetch_add(distance, Relaxed).wrapping_add(distance));
+    reply(caller, sum.map_or(EBADF.into(), Instead::Answer))
+}
+
 /// Diverts a call, unless the process's policy forbids it.
 pub fn divert(caller: &mut Caller<impl Machine>) -> Next {
-    if let Some(begun) = syscalls::confine(caller) {
-        return after_call(caller, begun);
+    match syscalls::confine(caller) {
+        Some(begun) => after_call(caller, begun),
+        None => enter(caller),
     }
+}
+
+/// Diverts a call that the policy has allowed.
+#[inline(never)]
+pub fn enter(caller: &mut Caller<impl Machine>) -> Next {
     let process = &mut *caller.process;
     let runtime = process.settings.runtime.as_ref().expect("it has taken the call");
-    let Err(busy) = caller.thread.enter_runtime(runtime, &mut process.visitors) else {
-        return Next::Run;
-    };
-    let begun = syscalls::hold_back(caller, Instead::Wait(busy), false);
-    after_call(caller, begun)
+    match caller.thread.enter_runtime(runtime, &mut process.visitors) {
+        Ok(()) => Next::Run,
+        Err(busy) => reply(caller, Instead::Wait(busy)),
+    }
 }
 
 /// `SVC_LEAVE`
@@ -76,7 +118,9 @@ pub fn leave(caller: &mut Caller<impl Machine>) -> Next {
 pub fn pass(caller: &mut Caller<impl Machine>) -> Next {
     caller.thread.visit.waited_with = None;
     caller.thread.leave_runtime(caller.process);
+    caller.thread.visit.is_passing = true;
     let begun = syscalls::begin_if_allowed(caller);
+    caller.thread.visit.is_passing = false;
     let next = after_call(caller, begun);
     release_signals(caller, next)
 }

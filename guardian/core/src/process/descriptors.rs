@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! The little that the Guardian knows of a table of descriptors.
 //!
-//! It follows sockets, epoll sets and signalfds from the call that makes them, since what the
-//! kernel may say of a descriptor depends on which it is. It also gives any other open file a name
-//! when that is duplicated or watched. Threads share this as they share the kernel's table.
+//! It follows each [`Kind`] of file from the call that opens it, since what the kernel may say of a
+//! descriptor depends on which it is. It also gives any other open file a name when that is
+//! duplicated or watched. Threads share this as they share the kernel's table.
 
-use alloc::collections::BTreeMap;
+use alloc::{collections::BTreeMap, sync::Arc};
 use core::ops::RangeInclusive;
+use core::sync::atomic::AtomicU64;
 
 use blindfold_abi::status::Status;
 use blindfold_guards::Guard;
@@ -30,16 +31,44 @@ pub enum Kind {
     Socket(Socket),
     EpollSet,
     Signals,
+    /// `/dev/random` or `/dev/urandom`
+    Random,
+    /// The process's runtime has its contents.
+    Claimed,
+}
+
+/// Which descriptors have ever been of a kind that matters to a read, by their lowest bits. Others
+/// need not be looked up.
+#[derive(Clone, Copy, Default)]
+pub struct Marks(u64);
+
+impl Marks {
+    pub fn note(&mut self, number: u32, file: &File) {
+        let matters = matches!(file.kind, Kind::Signals | Kind::Random | Kind::Claimed);
+        self.0 |= u64::from(matters) << (number % u64::BITS);
+    }
+
+    #[inline(always)]
+    pub fn may_have(self, number: u32) -> bool {
+        self.0 >> (number % u64::BITS) & 1 != 0
+    }
 }
 
 /// An open file, which several descriptors may lead to.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct File {
     pub id: u64,
     pub kind: Kind,
+    /// A claimed file has one.
+    pub position: Option<Arc<AtomicU64>>,
 }
 
-#[derive(Clone, Copy)]
+impl File {
+    pub fn new(id: u64, kind: Kind) -> Self {
+        Self { id, kind, position: None }
+    }
+}
+
 struct Known {
     file: File,
     /// How many had been added to the table before it.
@@ -54,7 +83,11 @@ pub struct Descriptors {
 
 impl Descriptors {
     pub fn get(&self, number: u32) -> Option<File> {
-        self.known.get(&number).map(|known| known.file)
+        self.known.get(&number).map(|known| known.file.clone())
+    }
+
+    pub fn kind(&self, number: u32) -> Kind {
+        self.known.get(&number).map_or(Kind::Other, |known| known.file.kind)
     }
 
     /// Makes a number lead to a file, whatever it led to before.
@@ -66,8 +99,7 @@ impl Descriptors {
     /// Takes the kernel's word for a new descriptor. It may not be one whose kind matters, or the
     /// kernel could pass one file off as another.
     pub fn issue(&mut self, number: u32, file: Option<File>) -> Result {
-        let is_free = self.get(number).is_none_or(|old| old.kind == Kind::Other);
-        Guard::NewDescriptor.require(is_free, Status::BadResult)?;
+        Guard::NewDescriptor.require(self.kind(number) == Kind::Other, Status::BadResult)?;
         match file {
             Some(file) => self.set(number, file),
             None => self.close(number),
@@ -113,7 +145,7 @@ impl DescriptorCopy {
             budget.spend(COPY_COST)?;
             if known.age < self.began {
                 memory.need_room()?;
-                self.table.set(number, known.file);
+                self.table.set(number, known.file.clone());
             }
         }
         Ok(())

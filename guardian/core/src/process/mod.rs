@@ -22,12 +22,12 @@ use alloc::sync::Arc;
 use core::ops::Range;
 
 use blindfold_abi::call::{Create, Handle};
-use blindfold_abi::process::Runtime;
+use blindfold_abi::process::{MAX_CLAIMS, PathEnd, Runtime};
 use blindfold_abi::status::{Class, Status};
 
 pub use cell::{Cell, occupy, try_occupy};
 pub use confinement::{Confinement, Verdict};
-pub use descriptors::{DescriptorCopy, Descriptors, File, Kind, Socket};
+pub use descriptors::{DescriptorCopy, Descriptors, File, Kind, Marks, Socket};
 pub use ipc::{Ipc, IpcId};
 pub use locks::LockWord;
 pub use start::Start;
@@ -65,11 +65,13 @@ pub struct Settings {
     pub diverted: Range<u64>,
     pub handler: u64,
     pub runtime: Option<Box<Runtime>>,
+    /// The runtime takes calls by their numbers. If not, it takes those on these paths.
+    pub diverts_by_number: bool,
+    pub claimed_paths: [PathEnd; MAX_CLAIMS],
     pub confinement: Option<Box<Confinement>>,
     /// It has installed a seccomp filter, and so expects some calls not to be made.
     pub has_filter: bool,
-    /// It has made a signalfd, so a read may give it signals.
-    pub has_signalfd: bool,
+    pub marks: Marks,
 }
 
 /// The threads that are in the runtime.

@@ -44,7 +44,7 @@ impl<M: Machine> UserMemory<'_, M> {
         Ok(())
     }
 
-    fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result {
+    pub fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result {
         let memory = self.memory;
         self.each_piece(address, bytes.len(), Access::Read, |at, part| {
             memory.read_bytes(at, &mut bytes[part]);

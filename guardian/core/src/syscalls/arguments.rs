@@ -4,9 +4,13 @@
 use blindfold_abi::PAGE_SIZE;
 use blindfold_guards::Guard;
 
+use super::marks::{self, Use};
+use super::random::Buffers;
 use super::rule::{Kind, Returns, Size};
-use super::{Admission, MAX_SIZE, files, futex, int, int_size, signals, sockets, structures};
-use crate::arch::linux::PATH_MAX;
+use super::{
+    Admission, Instead, MAX_SIZE, files, futex, int, int_size, signals, sockets, structures,
+};
+use crate::arch::linux::{O_ACCMODE, O_PATH, O_WRONLY, PATH_MAX};
 use crate::arch::{Arguments, untagged};
 use crate::platform::{Failure, Machine, Result};
 use crate::thread::{Caller, Contents, FieldKind, Owed, Pending};
@@ -20,6 +24,22 @@ struct Given<'a> {
 impl Given<'_> {
     fn value(&self, index: u8) -> u64 {
         self.values[usize::from(index)]
+    }
+
+    /// Where a call that reads from its first argument puts the bytes.
+    fn buffers(&self) -> Buffers {
+        let [_, at, size, ..] = *self.values;
+        match self.kinds[1] {
+            Kind::Scatter(_) => Buffers::Vectors { at, count: int(size) },
+            _ => Buffers::One { at, length: size },
+        }
+    }
+
+    /// What a call does with its path. The flags of `openat2` are not looked at.
+    fn use_of(&self, kind: Kind) -> Use {
+        let flags = if let Kind::Int = self.kinds[2] { self.value(2) as u32 } else { 0 };
+        let is_readable = flags & O_PATH == 0 && flags & O_ACCMODE != O_WRONLY;
+        if matches!(kind, Kind::Opened) && is_readable { Use::Opens } else { Use::Looks }
     }
 
     /// An argument, as the size or count that Linux takes it for.
@@ -65,7 +85,15 @@ pub fn pass_in_line(
             Kind::CountOrAsk if value == 0 => 0,
             Kind::Count | Kind::CountOrAsk => limit_result(caller, value),
             Kind::IntCount => limit_result(caller, int(value)),
-            Kind::Source => files::note_source(caller, int(value)),
+            Kind::Source | Kind::File => {
+                let buffers = || matches!(kind, Kind::Source).then(|| given.buffers());
+                marks::note_descriptor(caller, value, buffers)?;
+                int(value)
+            }
+            Kind::Path | Kind::Opened => {
+                path(caller, untagged(value), given.use_of(*kind))?;
+                value
+            }
             _ => {
                 // A bad pointer is simply not granted, so the kernel fails the call where Linux would.
                 grant(caller, kind, untagged(value), &given)
@@ -75,6 +103,15 @@ pub fn pass_in_line(
         };
     }
     Ok(shown)
+}
+
+#[inline(never)]
+fn path(caller: &mut Caller<impl Machine>, at: u64, how: Use) -> Result<(), Instead> {
+    match structures::measured_string(caller, at, PATH_MAX.into()) {
+        Ok(length @ 2..) => marks::note_path(caller, at, length - 1, how),
+        Ok(_) => Ok(()),
+        Err(failure) => Ok(failure.unless_bad_address()?),
+    }
 }
 
 /// Returns the limit as it was given.

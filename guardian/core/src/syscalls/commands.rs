@@ -30,8 +30,8 @@ commands! { fcntl(|given| given[1]) or Special(files::unknown_command);
 }
 
 // Files such as /proc/PID/mem have offsets that look negative, but only if one is asked for.
-commands! { lseek(|given| given[2] as u32 == 0 && given[1].cast_signed() < 0) or Pass(&[Int, Long, Int], Any);
-    0 USUAL => Pass(&[Int, Long, Int], Offset),
+commands! { lseek(|given| given[2] as u32 == 0 && given[1].cast_signed() < 0) or Pass(&[File, Long, Int], Any);
+    0 USUAL => Pass(&[File, Long, Int], Offset),
 }
 
 // The flags FUTEX_PRIVATE_FLAG and FUTEX_CLOCK_REALTIME do not change the arguments.

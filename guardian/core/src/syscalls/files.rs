@@ -22,22 +22,10 @@ pub fn with_table<T>(caller: &Caller<impl Machine>, act: impl FnOnce(&mut Descri
 
 /// What a descriptor leads to, if the process made it as a socket.
 pub fn socket(caller: &Caller<impl Machine>, number: u64) -> Option<Socket> {
-    match with_table(caller, |table| table.get(number as u32))?.kind {
+    match with_table(caller, |table| table.kind(number as u32)) {
         Kind::Socket(socket) => Some(socket),
         _ => None,
     }
-}
-
-/// Notes whether the call reads from a signalfd. Returns the descriptor.
-#[inline(always)]
-pub fn note_source(caller: &mut Caller<impl Machine>, number: u64) -> u64 {
-    if caller.process.settings.has_signalfd && Guard::SignalRecord.is_on() {
-        let file = with_table(caller, |table| table.get(number as u32));
-        if file.is_some_and(|file| file.kind == Kind::Signals) {
-            caller.thread.grants.expect_signals();
-        }
-    }
-    number
 }
 
 /// The open file that a descriptor leads to, which gets a name if it has none.
@@ -48,8 +36,8 @@ pub fn identify(caller: &mut Caller<impl Machine>, number: u64) -> Result<File> 
         return Ok(file);
     }
     caller.memory.need_room()?;
-    let file = File { id: caller.memory.fresh_id(), kind: Kind::Other };
-    table.set(number, file);
+    let file = File::new(caller.memory.fresh_id(), Kind::Other);
+    table.set(number, file.clone());
     let guesses = &mut caller.thread.call.guesses;
     *guesses = [Some(number), guesses[0]];
     Ok(file)
@@ -59,7 +47,7 @@ pub fn identify(caller: &mut Caller<impl Machine>, number: u64) -> Result<File> 
 pub fn drop_guesses(caller: &Caller<impl Machine>) {
     for number in caller.thread.call.guesses.into_iter().flatten() {
         with_table(caller, |table| {
-            if table.get(number).is_some_and(|file| file.kind == Kind::Other) {
+            if table.kind(number) == Kind::Other {
                 table.close(number);
             }
         });
@@ -68,7 +56,7 @@ pub fn drop_guesses(caller: &Caller<impl Machine>) {
 
 /// A new open file, if it is of a kind that the Guardian follows.
 pub fn new_file(caller: &Caller<impl Machine>, kind: Kind) -> Option<File> {
-    (kind != Kind::Other).then(|| File { id: caller.memory.fresh_id(), kind })
+    (kind != Kind::Other).then(|| File::new(caller.memory.fresh_id(), kind))
 }
 
 /// Takes a descriptor that a call has written to memory. There is room for it.

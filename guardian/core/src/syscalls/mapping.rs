@@ -138,7 +138,11 @@ pub fn mmap(
     caller: &mut Caller<impl Machine>,
     given @ [at, size, access, flags, file, offset]: Arguments,
 ) -> Admission {
-    let (region, known) = (region(caller, given)?, MapFlags::from_bits_retain(flags));
+    let known = MapFlags::from_bits_retain(flags);
+    if !known.intersects(MapFlags::ANONYMOUS | MapFlags::IMAGE | MapFlags::OBJECT) {
+        super::marks::note_descriptor(caller, file, || None)?;
+    }
+    let region = region(caller, given)?;
     let length = rounded(size, if region.is_huge { HUGE_PAGE } else { PAGE_SIZE }).ok_or(ENOMEM)?;
     let (place, at) = match at {
         _ if known.contains(MapFlags::FIXED_NOREPLACE) => (Place::Free(at), at),

@@ -16,6 +16,7 @@ mod futex;
 mod ioctl;
 mod ipc;
 mod mapping;
+mod marks;
 mod messages;
 mod outputs;
 mod preview;
@@ -34,6 +35,7 @@ use blindfold_abi::status::Status;
 use blindfold_abi::syscall::Syscall;
 use blindfold_guards::Guard;
 
+pub use files::with_table;
 pub use futex::{FutexUpdate, update_futex};
 pub use mapping::{cut_short, punch};
 pub use preview::set_preview;
@@ -60,6 +62,8 @@ pub enum Begun {
     /// The Guardian has given the result.
     Answered,
     Passed(ShownCall),
+    /// It is for the runtime.
+    Claimed,
     /// The thread lacks something. If it is in the call, the kernel may also fail that.
     Held {
         failure: Failure,
@@ -78,6 +82,11 @@ pub enum Instead {
     Error(Errno),
     /// The call has had no effect, and can be made again.
     Wait(Failure),
+    /// It has done a part of its work, so it must be made again.
+    #[from(skip)]
+    Repeat(Failure),
+    #[from(skip)]
+    Claimed,
 }
 
 /// Begins the call of a process that may be confined.
@@ -147,6 +156,11 @@ pub fn hold_back(caller: &mut Caller<impl Machine>, instead: Instead, may_fail: 
         Instead::Error(error) => error.result(),
         Instead::Wait(failure) if failure.is_bad_address() => EFAULT.result(),
         Instead::Wait(failure) => return wait(caller, failure, may_fail),
+        Instead::Repeat(failure) => return wait(caller, failure, false),
+        Instead::Claimed => {
+            caller.thread.leave_call();
+            return Begun::Claimed;
+        }
     };
     caller.thread.leave_call();
     caller.thread.context.registers.x[0] = result;

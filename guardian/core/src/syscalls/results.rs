@@ -125,14 +125,18 @@ fn succeed(caller: &mut Caller<impl Machine>, pending: &mut Pending, result: u64
                 .require(result != 0 && !caller.thread.grants.awaits_id(), Status::BadResult)?;
         }
 
-        Pending::Descriptor(file) => {
-            file.map_or(Ok(()), |_| memory.need_room())?;
-            files::with_table(caller, |table| table.issue(result as u32, file))?;
+        Pending::Descriptor(ref file) => {
+            if let Some(file) = file {
+                memory.need_room()?;
+                caller.process.settings.marks.note(result as u32, file);
+            }
+            files::with_table(caller, |table| table.issue(result as u32, file.clone()))?;
         }
-        Pending::Replace { number, file } => {
+        Pending::Replace { number, ref file } => {
             Guard::ResultRange.require(result == number.into(), Status::BadResult)?;
             memory.need_room()?;
-            files::with_table(caller, |table| table.set(number, file));
+            caller.process.settings.marks.note(number, file);
+            files::with_table(caller, |table| table.set(number, file.clone()));
         }
         Pending::Unshare { ref mut copy, ref closes } => {
             threads::finish_unshare(caller, copy, closes.clone())?

@@ -106,8 +106,13 @@ pub enum Kind {
     IntCount,
     /// A `Count`, except that 0 asks how large it should be.
     CountOrAsk,
-    /// A descriptor that is read from, and may be a signalfd.
+    /// A descriptor that is read into the next argument. `marks` may know it.
     Source,
+    /// One that is described, or whose bytes are reached in another way.
+    File,
+    /// A `Str` that `marks` may know: a path that is looked at, or opened.
+    Path,
+    Opened,
 
     /// A string of at most `PATH_MAX` bytes, or of at most this many.
     Str,

@@ -146,12 +146,8 @@ pub fn finish_wait(caller: &mut Caller<impl Machine>, awaited: u64, result: u64)
 }
 
 pub fn signalfd(caller: &mut Caller<impl Machine>, given @ [number, ..]: Arguments) -> Admission {
-    caller.process.settings.has_signalfd = true;
     let known = files::with_table(caller, |table| table.get(number as u32));
-    let file = File {
-        id: known.map_or_else(|| caller.memory.fresh_id(), |file| file.id),
-        kind: Kind::Signals,
-    };
+    let file = File::new(known.map_or_else(|| caller.memory.fresh_id(), |it| it.id), Kind::Signals);
     let then = match number as i32 {
         -1 => Pending::Descriptor(Some(file)),
         _ => Pending::Replace { number: number as u32, file },

@@ -54,8 +54,13 @@ pub fn share<const WORDS: usize>(
 }
 
 pub fn string(caller: &mut Caller<impl Machine>, at: u64, limit: u64) -> Result {
+    measured_string(caller, at, limit).map(drop)
+}
+
+/// The same. Returns its length, with its NUL.
+pub fn measured_string(caller: &mut Caller<impl Machine>, at: u64, limit: u64) -> Result<u64> {
     let length = caller.user().string_length(at, limit)?;
-    caller.thread.grants.may_read(at, length)
+    caller.thread.grants.may_read(at, length).map(|()| length)
 }
 
 /// An array of `struct iovec`, whose buffers are outputs if something is owed of them. Returns their

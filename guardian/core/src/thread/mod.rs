@@ -69,7 +69,7 @@ pub struct Thread {
     pub clear_tid: u64,
     pub robust_list: u64,
     pub random: Random,
-    /// How many bytes the `getrandom` that it is about to make again has written so far.
+    /// How many random bytes the call that it is about to make again has written so far.
     pub random_written: u64,
     pub pace: Pace,
     pub visit: Visit,

@@ -13,6 +13,8 @@ use crate::process::{Process, Visitors};
 #[derive(Default)]
 pub struct Visit {
     pub is_inside: bool,
+    /// It has just left, with a call that the runtime does not want.
+    pub is_passing: bool,
     /// The kernel is holding a signal until it leaves.
     pub is_signal_waiting: bool,
     /// The mask of a call such as `ppoll`, if a signal has interrupted one that the runtime made.
@@ -35,6 +37,11 @@ struct Saved {
 }
 
 impl Visit {
+    /// Whether the thread's call is one that the runtime has neither made nor seen.
+    pub fn is_program(&self) -> bool {
+        !self.is_inside && !self.is_passing
+    }
+
     /// That of a child which is born where its parent is, and gets this stack from `clone`.
     pub(super) fn for_child(&self, stack: u64, shares_memory: bool) -> Self {
         if !self.is_inside {

@@ -25,6 +25,7 @@ mod images;
 mod joining;
 mod layout;
 mod lockdown;
+mod marks;
 mod moves;
 mod numbers;
 mod outputs;
