@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Attacks on a thread that is in its runtime, and on the files that are not the kernel's to serve. */
+/* Attacks on a thread in its runtime, and on files that the kernel does not serve. */
 #include "hostile.h"
 
 #define FORGED_PID	12345

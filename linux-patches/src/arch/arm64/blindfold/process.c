@@ -99,7 +99,7 @@ static void load_cloak(void *mm)
 }
 
 /* Fills in the rest of @create. If the process joins an instance, @member is a space of that. */
-static int start(struct g_create *create, struct blindfold_space *member)
+static int create_process(struct g_create *create, struct blindfold_space *member)
 {
 	struct mm_struct *mm = current->mm;
 	struct blindfold_space *space;
@@ -155,7 +155,7 @@ long blindfold_start(loff_t offset, size_t length, unsigned long base, unsigned 
 	header = read_header(offset, length) ?: ZERO_SIZE_PTR;
 	create.header = (u64)header;
 	create.header_length = ZERO_OR_NULL_PTR(header) ? 0 : length;
-	error = start(&create, NULL);
+	error = create_process(&create, NULL);
 	kvfree(header);
 	return error;
 }
@@ -172,7 +172,7 @@ long blindfold_exec(u64 word)
 	struct blindfold_space *member = old->context.blindfold;
 	struct g_create create = { .joins = root_of(old), .word = word };
 	char name[TASK_COMM_LEN];
-	const char *arguments[] = { get_task_comm(name, current), NULL };
+	const char *arguments[2] = { get_task_comm(name, current), NULL };
 	int error;
 
 	/* The instance lasts only as long as one of its address spaces. */
@@ -183,7 +183,7 @@ long blindfold_exec(u64 word)
 		create.base = current->mm->start_code + member->base_offset;
 		create.stack = current_pt_regs()->sp;
 		/* The stub would begin another instance. */
-		if (start(&create, member))
+		if (create_process(&create, member))
 			send_sig(SIGKILL, current, 1);
 	}
 	mmput(old);
