@@ -29,7 +29,7 @@ fn known() -> impl Iterator<Item = (&'static str, u64)> {
 }
 
 /// A call's name, or its number if it has none.
-fn name(number: u64) -> String {
+pub fn name(number: u64) -> String {
     known().find(|it| it.1 == number).map_or_else(|| number.to_string(), |it| it.0.into())
 }
 

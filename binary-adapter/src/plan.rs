@@ -81,14 +81,15 @@ impl Plan {
     }
 
     /// What [`Image::describe`](crate::Image::describe) will say of the image, but for its files
-    /// and all that comes from keys.
-    pub fn describe(&self) -> Value {
+    /// and all that comes from keys. Fails if the image would be too large.
+    pub fn describe(&self) -> Result<Value> {
+        self.lay_out()?;
         let (kind, bytes) = (self.payload.kind(), self.payload.catalogue(0));
         let catalogue = Catalogue::new(&bytes, 0).expect("it has just been written");
         let mut description = describe::common(kind, self.cipher, &self.policy());
         describe::add_catalogue(&mut description, kind, catalogue, Files::Omit);
         describe::add_exposure(&mut description);
-        description
+        Ok(description)
     }
 
     /// Writes the image to `output`, whole or not at all.
@@ -102,7 +103,7 @@ impl Plan {
         let kind = self.payload.kind();
         let own_keys = [devices, &[signer.public()]].concat();
         let devices: BTreeSet<_> = devices.iter().collect();
-        let mut manifest = self.lay_out(signer, devices.len())?;
+        let mut manifest = self.manifest(signer, devices.len())?;
         let first_page = container::first_page(kind, &manifest);
         let files_offset = page_offset(&manifest, manifest.startup_pages.get().into());
         let catalogue = self.payload.catalogue(files_offset);
@@ -155,18 +156,27 @@ impl Plan {
     fn format(&self) -> u32 {
         let has_policy = self.guardian_policy.as_bytes().iter().any(|&byte| byte != 0);
         match self.payload.kind() {
-            Kind::Application => VERSION_WITH_POLICY,
+            Kind::Application => VERSION_WITH_TREE,
             Kind::Program if has_policy => VERSION_WITH_POLICY,
             Kind::Program => image::VERSION,
         }
     }
 
     /// The manifest, but for its root.
-    fn lay_out(&self, signer: &Signer, devices: usize) -> Result<Manifest> {
+    fn manifest(&self, signer: &Signer, devices: usize) -> Result<Manifest> {
         if !(1..=MAX_DEVICES as usize).contains(&devices) {
             let cause = format_args!("an image takes 1 to {MAX_DEVICES} devices, not {devices}");
             return Err(Error::new(cause, "adapt the program once for each group of devices"));
         }
+        let (signer, devices) = (signer.public(), (devices as u32).into());
+        let mut manifest = Manifest { signer, devices, ..self.lay_out()? };
+        let header_end = HEADER_OFFSET + manifest.header_length() as u64;
+        manifest.pages_offset.set(header_end.next_multiple_of(PAGE_SIZE));
+        Ok(manifest)
+    }
+
+    /// As much of it as no key affects.
+    fn lay_out(&self) -> Result<Manifest> {
         let kind = self.payload.kind();
         // The cover has a page, and the code follows it.
         let startup_pages = 1 + kind.startup_code().len().div_ceil(PAGE) as u64;
@@ -175,17 +185,13 @@ impl Plan {
             magic: image::MAGIC,
             version: self.format().into(),
             cipher: self.cipher.number().into(),
-            signer: signer.public(),
             startup_pages: (startup_pages as u32).into(),
             scratch_pages: layout.scratch_pages,
             entry: layout.entry + code,
             signal_return: layout.signal_return + code,
-            devices: (devices as u32).into(),
             ..Manifest::new_zeroed()
         };
         manifest.pages = self.count_pages(&manifest)?.into();
-        let header_end = HEADER_OFFSET + manifest.header_length() as u64;
-        manifest.pages_offset.set(header_end.next_multiple_of(PAGE_SIZE));
         Ok(manifest)
     }
 

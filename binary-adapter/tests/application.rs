@@ -5,9 +5,10 @@ mod common;
 
 use std::os::unix::fs::MetadataExt;
 
-use blindfold_abi::policy::Policy;
+use blindfold_abi::policy::{Policy, contains};
+use blindfold_abi::syscall::Syscall;
 use blindfold_adapt::{Image, keys};
-use blindfold_trampolines::application::{Application, Inode};
+use blindfold_trampolines::application::{Application, Inode, OWN_CALLS};
 use blindfold_trampolines::catalogue::{Catalogue, Header};
 use common::Folder;
 use serde_json::{Value, json};
@@ -372,4 +373,15 @@ fn adapting_and_inspecting_say_what_is_private() {
     assert!(summary.contains("every file, pipe and socket") && summary.contains("its arguments"));
     assert!(!folder.run("adapt show -o out $usual --no-args 2>&1").contains("its arguments"));
     assert_eq!(folder.run("adapt show -o out $usual --quiet 2>&1"), "");
+}
+
+#[test]
+fn a_policy_on_calls_leaves_the_runtime_its_own_and_says_so() {
+    let folder = folder();
+    let root = Root::adapt(&folder, "/bin/show --allow-syscall getcwd");
+    let allows = |call: &Syscall| contains(&root.image.guardian_policy().calls, call.number());
+    assert!(OWN_CALLS.iter().all(allows) && allows(&Syscall::getcwd) && !allows(&Syscall::socket));
+    let said = |calls| folder.run(&format!("{ADAPT} /bin/show -q --deny-syscall {calls} 2>&1"));
+    assert!(said("mmap,socket").contains("stay allowed: mmap;"));
+    assert_eq!(said("socket"), "");
 }

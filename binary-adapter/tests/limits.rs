@@ -5,7 +5,7 @@ mod common;
 
 use std::fs;
 
-use blindfold_adapt::{Options, Plan, Policy};
+use blindfold_adapt::{Image, Options, Plan, Policy};
 use common::Folder;
 
 fn options(folder: &Folder) -> Options {
@@ -61,4 +61,43 @@ fn too_many_libraries_are_refused() {
     }
     let options = Options { libraries: vec!["/many".into()], ..options(&folder) };
     assert!(refusal(options).contains("past 16384 files"));
+}
+
+const APPLICATION: &str = "adapt /show --root root -o out --key signer.pem --device device.pem";
+
+#[test]
+fn a_root_of_many_files_and_more_than_memory_has_a_header_of_a_page() {
+    let folder = Folder::new();
+    let verdict = folder.run(&format!(
+        "cp show root; mkdir root/{{1..20}}; truncate -s 5000 root/{{1..20}}/{{1..100}}
+        truncate -s 12M root/large; ulimit -d 12000; {APPLICATION}; adapt verify out"
+    ));
+    assert!(verdict.contains("intact"), "{verdict}");
+    let manifest = *Image::open(&folder.path("out")).unwrap().manifest();
+    assert!(manifest.version == 3 && manifest.pages > 7000 && manifest.list_length() <= 4096);
+}
+
+#[test]
+fn a_change_to_any_digest_page_fails_verification() {
+    let folder = Folder::new();
+    folder.run(&format!("cp show root; {APPLICATION}"));
+    let manifest = *Image::open(&folder.path("out")).unwrap().manifest();
+    let (good, digest_pages) = (folder.read("out"), manifest.digest_pages() as usize);
+    assert!(digest_pages > 2);
+    for from_end in (1..=digest_pages).map(|page| page * 4096).chain([1]) {
+        let mut changed = good.clone();
+        changed[good.len() - from_end] ^= 1;
+        folder.write("out", changed);
+        folder.refuses("adapt verify out", "a digest was changed");
+    }
+}
+
+#[test]
+fn a_root_past_64_gib_is_refused_at_once() {
+    let folder = Folder::new();
+    folder.run("cp show root; truncate -s 64G root/large");
+    for options in ["", "--dry-run"] {
+        folder.refuses(&format!("ulimit -f 1000; {APPLICATION} {options}"), "over 64 GiB");
+    }
+    folder.run(&format!("{APPLICATION} --public /large"));
 }

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! Images stay readable for ever, so the files in `released/` are never made again.
 //!
-//! The first release of the adapter made each from `programs/bare.c`, with a catalogue in clear
-//! text, and its `inspect --json` is beside it. The device's private key is 32 ones. The `images`
-//! suite runs them.
+//! The first adapter to write each format made one from `programs/bare.c`, and its `inspect --json`
+//! is beside it. The device's private key is 32 ones. Those of formats 1 and 2 have a catalogue in
+//! clear text, and the `images` suite runs them.
 
 mod common;
 
@@ -35,4 +35,15 @@ fn a_released_image_verifies_and_is_described_as_it_was() {
         let verdict = folder.run(&format!("adapt verify {name} 2>&1"));
         assert!(verdict.starts_with(&format!("{name}: intact")), "{verdict}");
     }
+}
+
+#[test]
+fn a_released_application_verifies_and_is_described_as_it_was() {
+    let folder = Folder::new();
+    folder.run(r#"cp "$sources"/../released/format-3* .; adapt verify format-3"#);
+    let image = Image::open(&folder.path("format-3")).unwrap();
+    assert_ne!(image.manifest().digest_pages(), 0);
+    let mut old: Value = serde_json::from_slice(&folder.read("format-3.json")).unwrap();
+    old.as_object_mut().unwrap().remove("version");
+    assert_kept(&old, &image.decrypt(&DeviceKey::new(&[1; 32])).unwrap().describe());
 }

@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 
 use blindfold_abi::call::{Call, Counter};
 use blindfold_abi::image::{Digest, MAX_DEVICES, Manifest, Signature};
+use blindfold_abi::status::Status;
 use blindfold_crypto::{DeviceKey, PageKey, Random, Signer, page_digest};
 use blindfold_model::image::DEVICE_SECRET;
 use blindfold_model::kernel::linear;
@@ -24,6 +25,9 @@ const SIGN: u8 = 8;
 
 /// Room for every device, and for several frames of digests.
 const MAX_LENGTH: usize = 16 * PAGE as usize;
+
+/// How many digest pages Linux expects between a page and the header.
+const MAX_DEPTH: u32 = 4;
 
 static SIGNER: LazyLock<Signer> = LazyLock::new(|| Signer::new(&[3; 32]));
 static DEVICE: LazyLock<[u8; 32]> = LazyLock::new(|| DeviceKey::new(&DEVICE_SECRET).public());
@@ -64,14 +68,32 @@ fn check_accepted(header: &[u8], repairs: u8) {
     assert!(repairs & (WRAP | SIGN) == WRAP | SIGN, "a key or a signature was forged");
     let (manifest, _) = Manifest::ref_from_prefix(header).unwrap();
     let digests = &header[manifest.signed_length()..];
-    assert_eq!(digests.len(), manifest.pages.get() as usize * size_of::<Digest>());
+    // Each page has its digest in the header, or in a digest page that is no start-up page.
+    let (pages, others) = (u64::from(manifest.pages.get()), manifest.first_digest_page());
+    let room = digests.len() as u64 + (pages - others) * PAGE;
+    assert_eq!(room, pages * size_of::<Digest>() as u64);
+    assert!(u64::from(manifest.startup_pages.get()) <= others);
     assert_eq!(page_digest(manifest, digests), manifest.root);
-    assert!(manifest.devices <= MAX_DEVICES && manifest.startup_pages <= manifest.pages);
+    assert!(manifest.devices <= MAX_DEVICES && manifest.pages <= manifest.max_pages());
     for code in [manifest.entry, manifest.signal_return].map(|at| u64::from(at.get())) {
         assert!(code % 4 == 0 && code / PAGE < manifest.startup_pages.get().into());
     }
     let (offset, length) = (manifest.pages_offset.get(), u64::from(manifest.pages.get()) * PAGE);
     assert!(offset % PAGE == 0 && offset.checked_add(length).is_some());
+}
+
+/// Asks for a page and each digest page on its way to the header, with a frame that is none of them.
+fn check_digests(system: &mut System, root: u64, manifest: &Manifest) {
+    let frame = system.frame_with(b"No page of any image").unwrap();
+    let last = u64::from(manifest.pages.get()) - 1;
+    for mut index in [0, last / 2, last] {
+        let mut depth = 0;
+        while system.call(Call::OpenPage, &[root, frame, index, frame]) == Err(Status::NoDigests) {
+            assert!((index + 1..=last).contains(&system.detail) && depth < MAX_DEPTH);
+            (index, depth) = (system.detail, depth + 1);
+        }
+        assert_eq!(system.call(Call::OpenPage, &[root, frame, index]), Err(Status::AlteredImage));
+    }
 }
 
 /// Puts bytes in a new machine's first free frames, which are consecutive.
@@ -99,6 +121,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let arguments = [system.pass(request.as_bytes())];
     if system.insist(request.root, Call::ProcCreate, &arguments).is_ok() {
         check_accepted(&header, repairs);
+        check_digests(&mut system, request.root, Manifest::ref_from_prefix(&header).unwrap().0);
         system.call(Call::FreeVma, &[request.root]).unwrap();
     }
     assert_eq!(system.count(Counter::Processes), 0);

@@ -9,11 +9,11 @@ stage_attesters() {
 	for name in owner-1 owner-2 thief-1 retiring-1 retiring-2 lingering-1 lingering-2; do
 		key=$WORK/${name%-*}.pem
 		[ -e "$key" ] || openssl genpkey -algorithm ed25519 -out "$key"
-		"$TOP/scripts/adapt" "$PROGRAMS/attester" -o "$1/$name" --key "$key" --pass-env PATH --attest --image-version "${name#*-}"
+		"$TOP/scripts/adapt" --quiet "$PROGRAMS/attester" -o "$1/$name" --key "$key" --pass-env PATH --attest --image-version "${name#*-}"
 	done
-	"$TOP/scripts/adapt" "$PROGRAMS/attester" -o "$1/owner-helper" --key "$WORK/owner.pem" --image-version 1
+	"$TOP/scripts/adapt" --quiet "$PROGRAMS/attester" -o "$1/owner-helper" --key "$WORK/owner.pem" --image-version 1
 	openssl genpkey -algorithm ed25519 -out "$WORK/hoarder.pem"
-	"$TOP/scripts/adapt" "$BUILD/tests/hostile/hoarder" -o "$1/hoarder" --key "$WORK/hoarder.pem" --attest
+	"$TOP/scripts/adapt" --quiet "$BUILD/tests/hostile/hoarder" -o "$1/hoarder" --key "$WORK/hoarder.pem" --attest
 }
 
 # steal_key OWNER THIEF BINDING VERSION

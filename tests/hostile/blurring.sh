@@ -4,7 +4,7 @@
 
 # stage_blurred FOLDER: on the host.
 stage_blurred() {
-	local adapt=("$TOP/scripts/adapt" --sysroot "$GUEST_ROOT")
+	local adapt=("$TOP/scripts/adapt" --quiet --sysroot "$GUEST_ROOT")
 	"${adapt[@]}" "$BUILD/tests/blur/modexp" -o "$1/protected/modexp" --blur 32
 	"${adapt[@]}" "$BUILD/tests/blur/modexp" -o "$1/protected/modexp-limited" --max-interrupt-rate 300
 	"${adapt[@]}" "$BUILD/tests/blur/pinned" -o "$1/protected/pinned" --blur 32

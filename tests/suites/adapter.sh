@@ -13,7 +13,7 @@ compile() {
 library() { compile plugin "$1" -shared -fPIC -DNAME=value "-DVALUE=$2" "${@:3}"; }
 
 # adapt PROGRAM NAME [OPTION...]
-adapt() { "$TOP/scripts/adapt" "$1" -o "files/usr/bin/$2" --sysroot root "${@:3}"; }
+adapt() { "$TOP/scripts/adapt" --quiet "$1" -o "files/usr/bin/$2" --sysroot root "${@:3}"; }
 
 make_kinds() {
 	local kind

@@ -203,7 +203,7 @@ needs_the_flash() {
 }
 
 # adapt PROGRAM NAME VERSION
-adapt() { "$TOP/scripts/adapt" "$1" -o "$files/protected/$2" --attest --image-version "$3"; }
+adapt() { "$TOP/scripts/adapt" --quiet "$1" -o "$files/protected/$2" --attest --image-version "$3"; }
 
 guarded || { echo 'skipped - attestation' && exit; }
 needs system-blindfold attestation-parts

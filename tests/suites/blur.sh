@@ -96,7 +96,7 @@ on_two_cores() {
 }
 
 # adapt PROGRAM NAME [OPTION...]
-adapt() { "$TOP/scripts/adapt" "$1" -o "$files/protected/$2" --sysroot "$BUILD/guest/jpeg" "${@:3}" >/dev/null; }
+adapt() { "$TOP/scripts/adapt" --quiet "$1" -o "$files/protected/$2" --sysroot "$BUILD/guest/jpeg" "${@:3}" >/dev/null; }
 
 analyse() { "$TOP/tests/blur/report.py" "$out/$1" >"$out/$1.figures"; }
 

@@ -109,7 +109,7 @@ with_a_list() {
 }
 
 # adapt NAME PROGRAM [OPTION...]
-adapt() { "$TOP/scripts/adapt" "$2" -o "$images/$1" --sysroot "$GUEST_ROOT" "${@:3}"; }
+adapt() { "$TOP/scripts/adapt" --quiet "$2" -o "$images/$1" --sysroot "$GUEST_ROOT" "${@:3}"; }
 
 make_images() {
 	local kind signer intruder=$PROGRAMS/intruder
@@ -121,8 +121,8 @@ make_images() {
 	adapt bare-dynamic "$intruder-dynamic" --allow-syscall write
 	adapt no-mmap "$intruder" --deny-syscall mmap,@exec
 	adapt learning "$intruder-dynamic" --learn-syscalls
-	adapt shell "$GUEST_ROOT/usr/bin/bash" --deny-syscall @exec,@network
-	adapt free-shell "$GUEST_ROOT/usr/bin/bash"
+	adapt shell "$GUEST_ROOT/usr/bin/bash" --any-script --deny-syscall @exec,@network
+	adapt free-shell "$GUEST_ROOT/usr/bin/bash" --any-script
 	for signer in trusted unlisted; do
 		"$adapter" keygen signer "$WORK/$signer.pem" >/dev/null
 		adapt "$signer" "$intruder" --key "$WORK/$signer.pem"

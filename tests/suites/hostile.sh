@@ -122,7 +122,7 @@ stage() {
 	done
 }
 
-adapt() { "$TOP/scripts/adapt" "$parts/$1" -o "$2" --sysroot "$GUEST_ROOT" >/dev/null; }
+adapt() { "$TOP/scripts/adapt" --quiet "$parts/$1" -o "$2" --sysroot "$GUEST_ROOT" >/dev/null; }
 
 # play PLAN SYSTEM [VARIABLE=VALUE...]
 play() {

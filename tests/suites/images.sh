@@ -3,7 +3,7 @@
 # An adapted file runs only whole, on its own device, under the Guardian.
 
 # Offsets in the manifest: guardian/abi/src/image.rs.
-readonly ROOT_AT=48 PAGES_OFFSET_AT=80 STARTUP_PAGES_AT=92 ENTRY_AT=100 KEYS_AT=112
+readonly ROOT_AT=48 PAGES_OFFSET_AT=80 PAGES_AT=88 STARTUP_PAGES_AT=92 ENTRY_AT=100 KEYS_AT=112
 readonly WRAPPED_KEY_SIZE=112 SIGNATURE_SIZE=64 PAGE_SIZE=4096 ELF_PADDING_AT=12
 
 number_at() { od -An -j "$1" -N "$2" "-tu$2" "$intact" | tr -d ' '; }
@@ -16,7 +16,7 @@ damage() {
 }
 
 make_images() {
-	local adapt=("$TOP/scripts/adapt" "$PROGRAMS/holder" --sysroot "$GUEST_ROOT") header pages page
+	local adapt=("$TOP/scripts/adapt" "$PROGRAMS/holder" --quiet --sysroot "$GUEST_ROOT") header pages page
 	local intact=$images/good
 	mkdir -p "$images"
 	"${adapt[@]}" -o "$images/good"
@@ -43,6 +43,32 @@ make_images() {
 	"${adapt[@]}" -o "$intact" --cipher aes
 	damage aes-page $((page + ELF_PADDING_AT))
 	damage aes-digest $((header + KEYS_AT + WRAPPED_KEY_SIZE + SIGNATURE_SIZE))
+}
+
+# An image of format 3. It has a filler after the start-up pages, and then the program.
+make_applications() {
+	local intact=$images/application root=$WORK/root pages count others filler program
+	mkdir "$root"
+	cp "$PROGRAMS/holder" "$root"
+	head -c 10M /dev/zero >"$root/filler"
+	"$TOP/scripts/adapt" /holder --root "$root" --pass-args --quiet -o "$intact"
+	pages=$(number_at $((PAGE_SIZE + PAGES_OFFSET_AT)) 8) count=$(number_at $((PAGE_SIZE + PAGES_AT)) 4)
+	others=$((count - (count - 1) / 128))
+	filler=$(number_at $((PAGE_SIZE + STARTUP_PAGES_AT)) 4)
+	program=$((filler + (10 << 20) / PAGE_SIZE))
+	damage application-page $((pages + program * PAGE_SIZE + ELF_PADDING_AT))
+	# The digest of a page of the filler that nothing reads, beside those of the start-up pages
+	damage application-digest $((pages + others * PAGE_SIZE + filler * 32))
+	damage application-untouched $((pages + others * PAGE_SIZE + (filler + 1000) * 32))
+	head -c -$PAGE_SIZE "$intact" >"$images/application-short"
+	chmod +x "$images/application-short"
+}
+
+# Its digest pages are reclaimed as any others are, and read again.
+runs_after_reclaim() {
+	runs application
+	echo 3 >/proc/sys/vm/drop_caches
+	runs application
 }
 
 runs() {
@@ -94,6 +120,11 @@ with_the_guardian() {
 	check "an AES image runs" runs aes
 	check "a changed page digest stops an AES image" is_stopped aes-digest
 	check "a changed encrypted page stops an AES image" is_stopped aes-page
+	check "an application image runs, also after its cache is dropped" runs_after_reclaim
+	check "a changed page stops an application" is_stopped application-page
+	check "a changed digest page stops an application" is_stopped application-digest
+	check "a missing digest page stops an application" is_stopped application-short
+	check "an application reads no digest page that it does not need" runs application-untouched
 	check "the intact image still runs afterwards" runs good
 	check "an image runs from overlayfs" runs_from_overlay
 	check "/proc/PID/mem reads a plain process and fails on a sensitive one" memory_is_unreadable
@@ -143,6 +174,7 @@ is_encrypted() {
 needs test-programs adapter keys guest-root
 images=$WORK/files/images
 make_images
+make_applications
 check "the adapted file does not show the program's data" is_encrypted
 boot without_the_guardian GUARDIAN=0 FILES="$WORK/files"
 ! guarded || boot with_the_guardian FILES="$WORK/files"

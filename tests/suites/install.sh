@@ -9,7 +9,7 @@ works_on_its_own() {
 	cd "$(mktemp -d "$WORK/XXX")" || return
 	"$adapter" keygen signer signer.pem
 	"$adapter" keygen device device-private.pem --public device.pem
-	env -i "$adapter" "$GUEST_ROOT/usr/bin/bash" -o adapted --sysroot "$GUEST_ROOT" \
+	env -i "$adapter" "$GUEST_ROOT/usr/bin/bash" --any-script -o adapted --sysroot "$GUEST_ROOT" \
 		--key signer.pem --device device.pem
 	"$adapter" verify adapted --signer signer.pub.pem
 }

@@ -132,6 +132,7 @@ check "PROTECT puts programs first on PATH" protected_programs_come_first
 check "SHARE can be run from, read and written" share_works_both_ways
 check "SYSROOT supplies a program's libraries" sysroot_supplies_libraries
 check_guarded "ADAPT_FLAGS reach the adapter" flags_reach_the_adapter
+check_guarded "--root runs an application that is larger than the RAM" application_runs
 check "with GUARDIAN=0, --root runs an application from a disk of its own" control_runs
 check "TIMEOUT stops a guest that hangs" time_limit_holds
 check "a kernel crash fails the run" crash_is_a_failure

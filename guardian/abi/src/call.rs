@@ -71,7 +71,8 @@ numbered! {
         Reclaim = 0xc700_010f,
         /// `(Counter) -> its value`
         Count = 0xc700_0110,
-        /// `(root, frame, page number)`: decrypts a page of the process's image, to be shared.
+        /// `(root, frame, page number, frame of its digest page or 0)`: decrypts a page of the
+        /// process's image, to be shared.
         OpenPage = 0xc700_0111,
         /// `(thread, kernel address of a buffer, or 0)`: see [`PREVIEW_SIZE`].
         Preview = 0xc700_0112,

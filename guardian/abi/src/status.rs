@@ -44,6 +44,8 @@ numbered! {
         Outdated = 0x106,
         /// The epoll set has no registration with this token. Leave the event out.
         UnknownToken = 0x107,
+        /// Open the digest page whose number is the address, and call again with its frame.
+        NoDigests = 0x108,
         /// The runtime has ended a call with the code for a restart in `x0`. If `x1` is 1, the call
         /// waited with the signal mask in `x2`.
         Interrupted = 0x110,

@@ -66,7 +66,7 @@ pub(crate) fn verified(signed: &[u8]) -> Result<(&Manifest, &[WrappedKey]), Stat
         return Err(Status::BadImage);
     }
     let is_known = matches!(manifest.cipher.get(), CIPHER_CHACHA20 | CIPHER_AES);
-    if !matches!(manifest.version.get(), image::VERSION | VERSION_WITH_POLICY) || !is_known {
+    if !(image::VERSION..=image::VERSION_WITH_TREE).contains(&manifest.version.get()) || !is_known {
         return Err(Status::UnknownFormat);
     }
     let keys = keys.get(manifest.policy_length()..).ok_or(Status::BadImage)?;
@@ -93,8 +93,8 @@ fn is_consistent(manifest: &Manifest) -> bool {
     let startup_end = u64::from(manifest.startup_pages.get()) * PAGE_SIZE;
     let is_startup_code = |at: u64| at.is_multiple_of(INSTRUCTION_SIZE) && at < startup_end;
     (1..=image::MAX_DEVICES).contains(&manifest.devices.get())
-        && pages <= image::MAX_PAGES
-        && manifest.startup_pages <= pages
+        && pages <= manifest.max_pages()
+        && u64::from(manifest.startup_pages.get()) <= manifest.first_digest_page()
         && manifest.scratch_pages.get() <= MAX_SCRATCH_PAGES
         && offset.is_multiple_of(PAGE_SIZE)
         && offset <= i64::MAX as u64 - u64::from(pages) * PAGE_SIZE

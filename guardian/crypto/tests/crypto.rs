@@ -136,6 +136,36 @@ fn an_image_signed_again_by_another_does_not_open() {
 }
 
 #[test]
+fn format_3_may_be_larger_but_starts_in_no_digest_page() {
+    let status = |pages: u32, startup_pages: u32| {
+        let (header, _) = signed_with(Some(Policy::new_zeroed()), |m| {
+            m.version.set(image::VERSION_WITH_TREE);
+            (m.pages, m.startup_pages) = (pages.into(), startup_pages.into());
+        });
+        verify(&header).err()
+    };
+    assert_eq!([status(image::MAX_TREE_PAGES, 2), status(300, 298)], [None; 2]);
+    let impossible = [status(image::MAX_TREE_PAGES + 1, 2), status(300, 299), status(0, 0)];
+    assert_eq!(impossible, [Some(Status::BadImage); 3]);
+}
+
+#[test]
+fn in_format_3_each_digest_lies_in_a_later_page_or_in_a_short_list() {
+    let mut manifest = Manifest::new_zeroed();
+    manifest.version.set(image::VERSION_WITH_TREE);
+    for others in (1..600).chain([16_256, 16_257, 16_384, 16_646_144]) {
+        let pages = image::with_digest_pages(others);
+        manifest.pages.set(pages as u32);
+        assert_eq!(manifest.first_digest_page(), others);
+        assert!((1..=4096).contains(&manifest.list_length()));
+        for index in (0..pages).rev().take(1000).chain([0]) {
+            let holder = manifest.digest_page_for(index);
+            assert!(holder.is_none_or(|it| it > index && (others..pages).contains(&it)));
+        }
+    }
+}
+
+#[test]
 fn a_signed_but_impossible_layout_is_refused() {
     let edits: [fn(&mut Manifest); 9] = [
         |m| m.pages.set(image::MAX_PAGES + 1),
@@ -151,7 +181,7 @@ fn a_signed_but_impossible_layout_is_refused() {
     for edit in edits {
         assert_eq!(verify(&signed(edit).0).err(), Some(Status::BadImage));
     }
-    assert_eq!(verify(&signed(|m| m.version.set(3)).0).err(), Some(Status::UnknownFormat));
+    assert_eq!(verify(&signed(|m| m.version.set(4)).0).err(), Some(Status::UnknownFormat));
     for cipher in [0, 3] {
         assert_eq!(verify(&signed(|m| m.cipher.set(cipher)).0).err(), Some(Status::UnknownFormat));
     }

@@ -285,6 +285,8 @@ guards! {
     PageDigest,
     /// The digests match the manifest.
     MerkleRoot,
+    /// A digest that is not in the header comes from the very page that holds it, unwritten.
+    DigestPage,
 
     // Sealing keys, counters and versions
     /// Only an image that asks for them gets reports, keys and counters.

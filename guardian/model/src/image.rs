@@ -3,11 +3,13 @@
 
 use crate::{PAGE, secret};
 use blindfold_abi::Page;
-use blindfold_abi::image::{CIPHER_AES, CIPHER_CHACHA20, MAGIC, Manifest, VERSION};
+use blindfold_abi::image::{
+    CIPHER_AES, CIPHER_CHACHA20, MAGIC, Manifest, VERSION, VERSION_WITH_TREE,
+};
 use blindfold_abi::policy::{Policy, VERSION_WITH_POLICY};
 use blindfold_crypto::{DeviceKey, PageKey, Random, Signer, page_digest};
 use std::sync::LazyLock;
-use zerocopy::{FromZeros, IntoBytes};
+use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
 /// The model machine's private key.
 pub const DEVICE_SECRET: [u8; 32] = [7; 32];
@@ -56,8 +58,12 @@ pub static DEMANDING: LazyLock<Image> = LazyLock::new(|| {
 pub static APPLICATION: LazyLock<Image> =
     LazyLock::new(|| Image::with_policy(7, |it| it.flags.set(Policy::APPLICATION)));
 
+/// Like the stranger, in format 3, with one digest page.
+pub static TREE: LazyLock<Image> = LazyLock::new(|| Image::with_tree(9, 130));
+
 /// The programs that random runs start beside the victim.
-pub static STRANGERS: [&LazyLock<Image>; 4] = [&STRANGER, &BLURRED, &DEMANDING, &APPLICATION];
+pub static STRANGERS: [&LazyLock<Image>; 5] =
+    [&STRANGER, &BLURRED, &DEMANDING, &APPLICATION, &TREE];
 
 impl Image {
     /// An image for one device. Each word of an encrypted page is `word` of its position.
@@ -81,6 +87,18 @@ impl Image {
         edit(&mut policy);
         let format = |manifest: &mut Manifest| manifest.version.set(VERSION_WITH_POLICY);
         Self::build(signer, &DEVICE_SECRET, |it| it, format, Some(policy))
+    }
+
+    /// An image of format 3 for the model machine, with no secrets and this many pages in all.
+    pub fn with_tree(signer: u8, pages: u32) -> Self {
+        let format =
+            |it: &mut Manifest| (it.version, it.pages) = (VERSION_WITH_TREE.into(), pages.into());
+        Self::build(signer, &DEVICE_SECRET, |it| it, format, Some(Policy::new_zeroed()))
+    }
+
+    /// The start of its header.
+    pub fn manifest(&self) -> &Manifest {
+        Manifest::ref_from_prefix(&self.header).expect("a header starts with one").0
     }
 
     fn build(
@@ -115,7 +133,15 @@ impl Image {
         }
         let mut stored = clear.clone();
         (1..).zip(&mut stored[1..]).for_each(|(index, page)| key.apply(index, page));
-        let digests: Vec<u8> = stored.iter().flat_map(|it| page_digest(&manifest, it)).collect();
+        let mut digests = Vec::new();
+        for index in 0..stored.len() {
+            if let Some(number) = index.checked_sub(manifest.first_digest_page() as usize) {
+                clear[index] = digests.as_chunks().0[number];
+                stored[index] = clear[index];
+            }
+            digests.extend(page_digest(&manifest, &stored[index]));
+        }
+        let digests = digests.split_off(digests.len() - manifest.list_length());
         manifest.root = page_digest(&manifest, &digests);
         let device = DeviceKey::new(device_secret).public();
         let policy = policy.map(|it| Policy { key_digest: key.digest(), ..it });

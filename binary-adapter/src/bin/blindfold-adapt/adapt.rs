@@ -19,20 +19,23 @@ pub fn run(options: &Adapt, application: ApplicationArgs, policy: &PolicyArgs) -
     let devices = devices.collect::<Result<Vec<_>>>()?.concat();
     let root = application.root.clone();
     // An application runs only its own programs, which its policy binds too.
-    let escape = confine::warning(&guardian_policy).filter(|_| root.is_none());
+    let gap = match root {
+        Some(_) => confine::runtime_warning(policy)?,
+        None => confine::warning(&guardian_policy),
+    };
     let plan = plan(options, application)?;
     let plan = plan.with_cipher(options.cipher).with_guardian_policy(guardian_policy);
     if !options.dry_run {
         with_progress(|progress| plan.write(&options.output, &signer, &devices, progress))?;
     }
-    plan.warnings().iter().chain(&escape).for_each(warn);
+    plan.warnings().iter().chain(&gap).for_each(warn);
     if options.dry_run {
-        let mut description = plan.describe();
+        let mut description = plan.describe()?;
         description["root"] = root.as_deref().map(Path::to_string_lossy).into();
         return print(|output| writeln!(output, "{description:#}"));
     } else if !options.quiet {
         // The image is written, whether or not anyone reads this.
-        _ = report::write_exposure(&plan.describe(), &mut io::stderr());
+        _ = report::write_exposure(&plan.describe()?, &mut io::stderr());
     }
     let files = if options.list { plan.files() } else { Vec::new() };
     print(|output| {

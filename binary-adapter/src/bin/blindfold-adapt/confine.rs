@@ -5,9 +5,10 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
-use blindfold_abi::policy::{ListedSigner, Policy};
+use blindfold_abi::policy::{ListedSigner, Policy, contains};
 use blindfold_adapt::confinement::{self, GROUPS};
 use blindfold_adapt::{Error, Result, hex, output};
+use blindfold_trampolines::application::OWN_CALLS;
 use zerocopy::IntoBytes;
 
 use crate::cli::PolicyArgs;
@@ -28,6 +29,15 @@ pub fn apply(options: &PolicyArgs, policy: &mut Policy) -> Result<()> {
 pub fn warning(policy: &Policy) -> Option<Error> {
     let cause = "the program may run another, which its policy does not bind";
     confinement::allows_exec(&policy.calls).then(|| Error::new(cause, "add --deny-syscall @exec"))
+}
+
+/// Tells of calls that are denied in vain, as an application's runtime makes them itself.
+pub fn runtime_warning(options: &PolicyArgs) -> Result<Option<Error>> {
+    let calls = confinement::select(&[""; 0], &options.deny_syscall)?;
+    let denied = OWN_CALLS.iter().map(|call| call.number()).filter(|&it| !contains(&calls, it));
+    let names = Vec::from_iter(denied.map(confinement::name)).join(",");
+    let cause = format_args!("the runtime makes these calls, so they stay allowed: {names}");
+    Ok((!names.is_empty()).then(|| Error::new(cause, "do not rely on their denial")))
 }
 
 pub fn list_groups() -> Result<()> {

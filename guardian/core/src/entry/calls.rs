@@ -63,7 +63,9 @@ impl<M: Machine> Guardian<M> {
             Request::Copy { to, from } => memory.copy_page(to, from)?.into(),
             Request::Seal { frame, buffer } => u64::from(memory.seal(frame, buffer)?).into(),
             Request::Unseal { frame, buffer } => memory.unseal(frame, buffer)?.into(),
-            Request::OpenPage { root, frame, index } => self.open_page(root, frame, index)?.into(),
+            Request::OpenPage { root, frame, index, digests } => {
+                self.open_page(root, frame, index, digests)?.into()
+            }
 
             Request::DonateSpares { first, count } => memory.donate_spares(first, count)?.into(),
             Request::DonateHeap { first, count, root } => {
@@ -195,9 +197,9 @@ impl<M: Machine> Guardian<M> {
 
     /// The page is decrypted with no lock held.
     #[inline(never)]
-    fn open_page(&self, root: Frame, frame: Frame, index: u64) -> Result {
+    fn open_page(&self, root: Frame, frame: Frame, index: u64, digests: Option<Frame>) -> Result {
         let image = self.with_process(root, |process| Ok(process.space.image.clone()))?;
-        image.open_page(&self.memory, index, frame)
+        image.open_page(&self.memory, index, frame, digests)
     }
 
     #[inline(never)]

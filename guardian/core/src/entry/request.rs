@@ -26,7 +26,7 @@ pub enum Request {
     Copy { to: Frame, from: Frame },
     Seal { frame: Frame, buffer: u64 },
     Unseal { frame: Frame, buffer: u64 },
-    OpenPage { root: Frame, frame: Frame, index: u64 },
+    OpenPage { root: Frame, frame: Frame, index: u64, digests: Option<Frame> },
 
     DonateSpares { first: Frame, count: u64 },
     DonateHeap { first: Frame, count: u64, root: Frame },
@@ -145,7 +145,12 @@ impl Request {
             Call::Reclaim if x[1] == 0 => Self::ReclaimSpare,
             Call::Reclaim => Self::EvictNode { root: frame(1)?, first: x[2] },
             Call::Count => Self::Count(known(x[1])?),
-            Call::OpenPage => Self::OpenPage { root: frame(1)?, frame: frame(2)?, index: x[3] },
+            Call::OpenPage => Self::OpenPage {
+                root: frame(1)?,
+                frame: frame(2)?,
+                index: x[3],
+                digests: Frame::optional(x[4])?,
+            },
             Call::Preview => Self::Preview { thread, buffer: x[2] },
             Call::ReclaimHeap => Self::ReclaimHeap,
             Call::Hold => Self::Hold { thread },

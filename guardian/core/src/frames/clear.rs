@@ -9,7 +9,7 @@ use blindfold_guards::Guard;
 use zerocopy::IntoBytes;
 
 use super::record::Record;
-use super::{Frame, HiddenFrame, Memory, Use};
+use super::{Frame, HiddenFrame, Memory, Phys, Use};
 use crate::arch::rest_of_page;
 use crate::platform::{Machine, Result, require};
 
@@ -24,6 +24,15 @@ impl<M: Machine> Memory<M> {
     pub fn publish(&self, frame: HiddenFrame, id: u64) {
         self.count_up(Counter::ClearFrames, 1);
         self.hold(frame.0).set(Use::Frozen(id), 0);
+    }
+
+    /// Reads a frame, if it holds the page with this id and nobody can write it. The offset wraps
+    /// within the page.
+    pub fn read_frozen(&self, frame: Frame, id: u64, offset: u64, into: &mut [u8]) -> Option<()> {
+        // Its lock keeps it so until it has been read.
+        let held = self.hold(frame);
+        let is_that_page = Guard::DigestPage.passes(held.record.usage == Use::Frozen(id));
+        is_that_page.then(|| self.read_bytes(Phys(frame.address()).after(offset), into))
     }
 
     /// Takes hold of a clear frame that no entry reaches. A frame of the kernel's gives nothing.

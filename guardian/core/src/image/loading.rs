@@ -5,14 +5,14 @@ use alloc::{sync::Arc, vec::Vec};
 
 use blindfold_abi::PAGE_SIZE;
 use blindfold_abi::call::Create;
-use blindfold_abi::image::{MAX_DEVICES, MAX_PAGES, Manifest};
+use blindfold_abi::image::{MAX_DEVICES, Manifest};
 use blindfold_abi::policy::Policy;
 use blindfold_abi::status::Status;
 use blindfold_crypto::{Hasher, PageKey};
 use blindfold_guards::Guard;
 use zerocopy::IntoBytes;
 
-use super::{DIGEST_SIZE, Image, Images};
+use super::{Image, Images};
 use crate::frames::{HiddenFrame, Memory, reserve};
 use crate::platform::{Budget, Machine, Result, require};
 
@@ -32,12 +32,13 @@ impl Header {
         let length = create.header_length as usize;
         require(length >= size_of::<Manifest>(), Status::BadImage)?;
         let manifest: Manifest = memory.get_kernel(create.header)?;
-        require(manifest.devices <= MAX_DEVICES && manifest.pages <= MAX_PAGES, Status::BadImage)?;
+        let is_bounded = manifest.devices <= MAX_DEVICES && manifest.pages <= manifest.max_pages();
+        require(is_bounded, Status::BadImage)?;
         require(manifest.header_length() == length, Status::BadImage)?;
 
         let (mut signed, mut digests) = (Vec::new(), Vec::new());
         reserve(&mut signed, manifest.signed_length())?;
-        reserve(&mut digests, list_length(&manifest).div_ceil(PAGE_SIZE) as usize)?;
+        reserve(&mut digests, manifest.list_length().div_ceil(PAGE_SIZE as usize))?;
         signed.resize(manifest.signed_length(), 0);
         memory.read_kernel(create.header, &mut signed)?;
         require(signed.starts_with(manifest.as_bytes()), Status::BadImage)?;
@@ -51,11 +52,6 @@ impl Header {
         let id = memory.fresh_ids(manifest.pages.get().into());
         Ok(Image { manifest, policy, id, signed, key, digests })
     }
-}
-
-/// The bytes in an image's list of digests.
-fn list_length(manifest: &Manifest) -> u64 {
-    u64::from(manifest.pages.get()) * DIGEST_SIZE
 }
 
 /// An image whose header has been verified.
@@ -92,7 +88,7 @@ impl Loading {
     /// Takes a step through the list, which follows the signed part of the kernel's header. What is
     /// kept is the copy that was hashed.
     pub fn read_digests(&mut self, memory: &Memory<impl Machine>, header: u64) -> Result {
-        let length = list_length(&self.image().manifest);
+        let length = self.image().manifest.list_length() as u64;
         let list = header.wrapping_add(self.image().signed.len() as u64);
         let (mut budget, mut buffer) = (Budget::step(), [0; PAGE_SIZE as usize]);
         while self.done < length {

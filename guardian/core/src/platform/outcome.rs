@@ -22,9 +22,11 @@ impl Failure {
 
     /// What the kernel may know of the detail: of an address, only its page.
     pub fn public_detail(self) -> u64 {
-        use Status::{FirstUse, NeedFrames, NeedHeap, NeedNode, Nothing};
-        let is_number =
-            matches!(self.status, NeedFrames | NeedHeap | NeedNode | Nothing | FirstUse);
+        use Status::{FirstUse, NeedFrames, NeedHeap, NeedNode, NoDigests, Nothing};
+        let is_number = matches!(
+            self.status,
+            NeedFrames | NeedHeap | NeedNode | Nothing | FirstUse | NoDigests
+        );
         if Guard::NeedPage.passes(is_number) { self.detail } else { page_of(self.detail) }
     }
 

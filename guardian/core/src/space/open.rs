@@ -186,11 +186,8 @@ impl Space {
         let filled = match (page.region.backing, first_id) {
             (Backing::Image { origin }, _) => {
                 budget.spend(DECRYPT_COST)?;
-                self.image.open_page(
-                    memory,
-                    page.address.wrapping_sub(origin) / PAGE_SIZE,
-                    page.frame,
-                )
+                let index = page.address.wrapping_sub(origin) / PAGE_SIZE;
+                self.image.open_page(memory, index, page.frame, None)
             }
             (_, Some(zeros)) => {
                 budget.spend(ZERO_COST)?;
@@ -213,9 +210,10 @@ impl Space {
             }
         };
         // A frame that could not be hidden is judged as any other. A process that shares it since
-        // a fork may just have filled it.
+        // a fork may just have filled it. So is one that needs a digest page: only the kernel can
+        // say where that is, by opening the frame itself.
         filled.or_else(|failure| match failure.status {
-            Status::ProtectedFrame | Status::FrameInUse => Ok(()),
+            Status::ProtectedFrame | Status::FrameInUse | Status::NoDigests => Ok(()),
             _ => Err(failure),
         })
     }

@@ -2,7 +2,7 @@
 //! What a hostile kernel tries. Most of it is nearly right, so that it gets past the first check.
 
 use super::Driver;
-use crate::image::{PAGES, STRANGER, VICTIM};
+use crate::image::{PAGES, STRANGER, TREE, VICTIM};
 use crate::kernel::*;
 use crate::linux::*;
 use crate::mmu::*;
@@ -100,13 +100,18 @@ impl Driver<'_> {
         Ok(())
     }
 
-    /// Has a page of either image decrypted for any process, mostly as the page that it is.
+    /// Has a page of some image decrypted for any process, mostly as the page that it is.
     fn open_image_page(&mut self) -> Result<u64> {
-        let (image, index) = (self.dice.pick(&[&VICTIM, &STRANGER]), self.dice.below(PAGES));
+        let (image, index) = (self.dice.pick(&[&VICTIM, &STRANGER, &TREE]), self.dice.below(PAGES));
         let frame = self.system.frame_with(&image.stored[index as usize])?;
         let claimed = if self.dice.one_in(4) { self.dice.below(PAGES + 2) } else { index };
         let root = self.root()?;
-        self.system.call(Call::OpenPage, &[root, frame, claimed]).map(|_| frame)
+        let digests = match self.dice.below(4) {
+            0 => self.frame(),
+            1 => self.system.open_page(root, TREE.manifest().first_digest_page()).unwrap_or(0),
+            _ => 0,
+        };
+        self.system.call(Call::OpenPage, &[root, frame, claimed, digests]).map(|_| frame)
     }
 
     /// Half the time, the process happens to use the page just now.

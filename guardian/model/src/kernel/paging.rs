@@ -122,6 +122,21 @@ impl System {
         if self.frame_at(root, page).is_some() { self.map(root, page, 0) } else { Ok(()) }
     }
 
+    /// A new frame with a page of a process's image, which the Guardian has checked and decrypted.
+    /// The digest pages that this takes are freed again.
+    pub fn open_page(&mut self, root: u64, index: u64) -> Result<u64> {
+        let image = self.space(root)?.image;
+        let frame = self.frame_with(image.stored.get(index as usize).ok_or(Status::Forbidden)?)?;
+        let opened = match self.call(Call::OpenPage, &[root, frame, index]) {
+            Err(Status::NoDigests) => self.open_page(root, self.detail).and_then(|digests| {
+                let opened = self.call(Call::OpenPage, &[root, frame, index, digests]);
+                self.free(digests).and(opened)
+            }),
+            opened => opened,
+        };
+        opened.map(|_| frame).inspect_err(|_| _ = self.free(frame))
+    }
+
     /// Handles a page fault.
     pub fn fault_in(&mut self, root: u64, address: u64, write: bool) -> Result {
         let (page, image) = (page_of(address), self.space(root)?.image);
@@ -132,6 +147,9 @@ impl System {
         let frame = match (place, source) {
             (Place::Frame(frame), _) => frame,
             (Place::Swap(sealed), _) => self.unseal(&sealed)?,
+            (_, Source::Image(index)) if image.manifest().digest_page_for(index).is_some() => {
+                self.open_page(root, index)?
+            }
             (_, Source::Image(index)) => {
                 self.frame_with(image.stored.get(index as usize).ok_or(Status::Forbidden)?)?
             }

@@ -210,7 +210,11 @@ impl Oracle {
     fn told(&mut self, thread: Option<u64>, status: Status, detail: u64) {
         let is_number = matches!(
             status,
-            Status::NeedFrames | Status::NeedHeap | Status::NeedNode | Status::Nothing
+            Status::NeedFrames
+                | Status::NeedHeap
+                | Status::NeedNode
+                | Status::Nothing
+                | Status::NoDigests
         );
         // Only an image that has no secrets is ever a learning run.
         let is_learned =

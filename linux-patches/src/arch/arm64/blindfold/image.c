@@ -31,22 +31,44 @@ static DEFINE_SPINLOCK(kept_lock);
 
 static struct vfsmount *caches __ro_after_init;
 
+/*
+ * Digest pages are cached this far on, past the end of the file. Readahead never goes there, so it
+ * cannot have locked one that another of its pages is about to need.
+ */
+static pgoff_t digests_shift(struct file *file)
+{
+	return DIV_ROUND_UP(i_size_read(file->f_mapping->host), PAGE_SIZE);
+}
+
 /* Only a process of the image can have its pages decrypted. */
 static int open_page(struct file *file, struct page *page)
 {
 	struct blindfold_space *space = current->mm ? current->mm->context.blindfold : NULL;
-	loff_t offset = page_offset(page);
+	pgoff_t shift = digests_shift(file);
+	pgoff_t index = page->index < shift ? page->index : page->index - shift;
+	loff_t offset = (loff_t)index << PAGE_SHIFT;
 	struct g_result opened;
+	struct page *digests;
 	ssize_t got;
 
-	if (!space || space->image != file || page->index < space->first_page)
+	if (!space || space->image != file || index < space->first_page)
 		return -EIO;
 	got = kernel_read(file->private_data, page_address(page), PAGE_SIZE, &offset);
 	if (got < 0)
 		return got;
 	memset(page_address(page) + got, 0, PAGE_SIZE - got);
-	opened = guardian(G_OPEN_PAGE, root_of(space->mm), page_to_phys(page),
-			  page->index - space->first_page, 0, 0);
+	index -= space->first_page;
+	opened = guardian(G_OPEN_PAGE, root_of(space->mm), page_to_phys(page), index, 0, 0);
+	if (opened.status == G_NO_DIGESTS) {
+		/* That is a later page, and has 128 digests: this recurs at most four times. */
+		digests = read_mapping_page(file->f_mapping,
+					    shift + space->first_page + opened.address, file);
+		if (IS_ERR(digests))
+			return PTR_ERR(digests);
+		opened = guardian(G_OPEN_PAGE, root_of(space->mm), page_to_phys(page), index,
+				  page_to_phys(digests), 0);
+		put_page(digests);
+	}
 	return opened.status == G_OK ? 0 : blindfold_supply(opened) ?: -EIO;
 }
 
@@ -135,7 +157,10 @@ static struct file *open_image(struct file *exe, u64 id, pgoff_t first_page)
 	return file;
 }
 
-/* Has a new process share its image, whose page 0 is at @base. If it cannot, it gets copies. */
+/*
+ * Has a new process share its image, whose page 0 is at @base. If it cannot, it gets copies, which
+ * do not open if the image has digest pages.
+ */
 int blindfold_share_image(struct blindfold_space *space, u64 id, unsigned long base)
 {
 	struct mm_struct *mm = space->mm;
