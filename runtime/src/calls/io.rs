@@ -84,7 +84,7 @@ pub(super) fn read(
     let ending = match &file.kind {
         Kind::Pipe(end) => return end.read(real, into),
         Kind::Socket(_) if into.left() == 0 => Ok(()),
-        Kind::Socket(socket) => return receiving::read(socket, real, into),
+        Kind::Socket(socket) => return receiving::read(file, socket, real, into),
         Kind::Signed(signed) => fill(into, signed.bytes()),
         Kind::Text(text) => fill(into, text),
         Kind::Device(device) => {

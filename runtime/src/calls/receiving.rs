@@ -16,8 +16,8 @@ use crate::guards::Guard;
 use crate::kernel::{Argument, elapsed};
 use crate::linux::{
     Arguments, EAGAIN, EINVAL, EOPNOTSUPP, Fd, MSG_CMSG_CLOEXEC, MSG_CTRUNC, MSG_DONTWAIT, MSG_OOB,
-    MSG_PEEK, MSG_TRUNC, MSG_WAITALL, MSG_WAITFORONE, MessageHeader, Peer, Result, SCM_CREDENTIALS,
-    SCM_RIGHTS, Span, Time, require,
+    MSG_PEEK, MSG_TRUNC, MSG_WAITALL, MSG_WAITFORONE, MessageHeader, Open, Peer, Result,
+    SCM_CREDENTIALS, SCM_RIGHTS, Span, Time, require,
 };
 use crate::machine::blank;
 use crate::memory::{self, Buffers};
@@ -25,6 +25,7 @@ use crate::tasks::Task;
 
 /// Receives on a private socket. `hear` gets the zeros, with the flags that the kernel needs.
 fn receive(
+    file: &OpenFile,
     socket: &Socket,
     into: &mut Buffers,
     flags: u32,
@@ -32,8 +33,10 @@ fn receive(
 ) -> Result<Received> {
     require(flags & MSG_OOB == 0, EOPNOTSUPP)?;
     let peeks = flags & MSG_PEEK != 0;
-    let mut once =
-        |into: &mut Buffers| socket.receive(into, peeks, |most| hear(most, flags & !MSG_TRUNC));
+    let blocks = flags & MSG_DONTWAIT == 0 && !file.has(Open::NONBLOCK);
+    let mut once = |into: &mut Buffers| {
+        socket.receive(into, peeks, blocks, |most| hear(most, flags & !MSG_TRUNC))
+    };
     let mut all = once(into)?;
     let fills = flags & MSG_WAITALL != 0 && socket.style == Style::Stream && !peeks;
     while fills
@@ -47,8 +50,14 @@ fn receive(
     Ok(all)
 }
 
-fn receive_bytes(socket: &Socket, real: Fd, into: &mut Buffers, flags: u32) -> Result<Received> {
-    receive(socket, into, flags, |most, flags| wait!(recvfrom, real, blank(), most, flags))
+fn receive_bytes(
+    file: &OpenFile,
+    socket: &Socket,
+    real: Fd,
+    into: &mut Buffers,
+    flags: u32,
+) -> Result<Received> {
+    receive(file, socket, into, flags, |most, flags| wait!(recvfrom, real, blank(), most, flags))
 }
 
 /// With `MSG_TRUNC`, a datagram's whole length is told.
@@ -64,8 +73,8 @@ fn write_sender(received: &Received, buffer: u64, room: u32) -> Result<u32> {
 }
 
 /// `read`, on a private socket
-pub(super) fn read(socket: &Socket, real: Fd, into: &mut Buffers) -> Result<u64> {
-    receive_bytes(socket, real, into, 0).map(|_| into.used())
+pub(super) fn read(file: &OpenFile, socket: &Socket, real: Fd, into: &mut Buffers) -> Result<u64> {
+    receive_bytes(file, socket, real, into, 0).map(|_| into.used())
 }
 
 pub fn recvfrom(
@@ -75,7 +84,7 @@ pub fn recvfrom(
     let (file, flags) = (task.file(number)?, flags as u32);
     let Some(socket) = private_socket(&file)? else { return PASS };
     let into = &mut Buffers::one(start, length)?;
-    let received = receive_bytes(socket, number as Fd, into, flags)?;
+    let received = receive_bytes(&file, socket, number as Fd, into, flags)?;
     if address != 0 {
         memory::put(size, &write_sender(&received, address, memory::get(size)?)?)?;
     }
@@ -134,7 +143,8 @@ fn receive_message(task: &Task, number: u64, address: u64, flags: u32) -> Result
         room: room.saturating_sub(control::padded(credentials(Peer::default()).len())),
         numbers: Vec::new(),
     };
-    let received = receive(socket, into, flags, |most, flags| rights.hear(number, most, flags));
+    let received =
+        receive(&file, socket, into, flags, |most, flags| rights.hear(number, most, flags));
     let files = received.as_ref().map_or(&[][..], |received| &received.envelope.files);
     rights.install(task, files, flags & MSG_CMSG_CLOEXEC != 0);
     let received = received?;

@@ -6,6 +6,7 @@ use alloc::vec::Vec;
 use core::ops::Range;
 
 use blindfold_abi::call::Handle;
+use blindfold_abi::syscall::Syscall;
 use blindfold_trampolines::catalogue::Header;
 use blindfold_trampolines::stack::at;
 
@@ -14,6 +15,7 @@ use super::paths::{WORKING_FOLDER, follow};
 use crate::files::{Last, Node, OpenFile, Place};
 use crate::guards::Guard;
 use crate::instance::instance;
+use crate::kernel::say;
 use crate::linux::{
     AT_FDCWD, E2BIG, EBADF, Fd, Open, Pid, Poll, Result, SIGCHLD, SignalAction, Time, require,
 };
@@ -59,7 +61,12 @@ pub fn start(arrival: Arrival, thread: Handle, stack: u64) -> Start {
 fn take_over(task: u64) -> (Rc<Task>, Launch) {
     let waiting =
         instance().tasks.get(task).and_then(|task| Some((task.clone(), task.launch.take()?)));
-    let Some((task, launch)) = waiting else { machine::stop(b"no member asked for this exec") };
+    let Some((task, launch)) = waiting else {
+        // Nothing has changed, so the members can go on. One may just have killed this very process.
+        let reason = *b"no member asked for this exec";
+        say(&[&reason]);
+        machine::exit(Syscall::exit_group, machine::STOPPED)
+    };
     Guard::OldProgramGone.insist(!instance().tasks.can_run(&task.process));
     instance().tasks.end_siblings(&task);
     task.commit_exec();

@@ -9,6 +9,7 @@ mod names;
 mod pipe;
 mod queue;
 mod socket;
+mod turn;
 
 pub use names::AbstractNames;
 pub use pipe::{End, Pipe};

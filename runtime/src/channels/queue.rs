@@ -7,13 +7,13 @@ use alloc::vec::Vec;
 use core::cell::{Cell, RefCell};
 use core::ops::RangeInclusive;
 
+use super::turn::Turn;
 use crate::files::OpenFile;
 use crate::guards::Guard;
 use crate::instance::instance;
 use crate::kernel::{PATIENCE, Vetted};
 use crate::linux::{EAGAIN, ECONNRESET, EIO, Peer, Result, Time, require};
 use crate::memory::Buffers;
-use crate::waiters::{LOOK_AGAIN, Waiters};
 
 /// The most bytes in one real call, and so in a datagram.
 pub const MAX_MESSAGE: usize = crate::machine::BLANK_SIZE;
@@ -61,9 +61,8 @@ pub struct Received {
 #[derive(Default)]
 pub struct Queue {
     messages: RefCell<VecDeque<Message>>,
-    /// While a writer is telling the kernel of the last message: whether that may block.
-    writer_blocks: Cell<Option<bool>>,
-    next_writers: Waiters,
+    /// A writer has it while it tells the kernel of the last message.
+    writing: Turn,
     /// Zeros that were read for bytes that a bad buffer then did not take.
     owed: Cell<usize>,
     /// A writer has died in a way that no member chose, so there may have been more to come.
@@ -87,7 +86,7 @@ impl Queue {
     pub fn unread(&self) -> RangeInclusive<usize> {
         let (messages, unread) = (self.messages.borrow(), |it: &Message| it.bytes.len() - it.taken);
         let all = messages.iter().map(unread).sum();
-        all - self.writer_blocks.get().and(messages.back()).map_or(0, unread)..=all
+        all - messages.back().filter(|_| self.writing.is_taken()).map_or(0, unread)..=all
     }
 
     /// Adds bytes to a stream, for as long as `announce` gets the kernel to take their zeros.
@@ -126,13 +125,11 @@ impl Queue {
         is_whole: bool,
         announce: impl FnOnce(usize) -> Result<u64>,
     ) -> Result<usize> {
-        self.await_turn(blocks)?;
         let length = message.bytes.len();
-        self.messages.borrow_mut().push_back(message);
-        self.writer_blocks.set(Some(blocks));
-        let announced = announce(length);
-        self.writer_blocks.set(None);
-        self.next_writers.wake();
+        let announced = self.writing.take(blocks, || {
+            self.messages.borrow_mut().push_back(message);
+            announce(length)
+        })?;
 
         // Nothing has been added since. What a reader has seen was sent, whatever the kernel says.
         let Some(mut last) = self.messages.borrow_mut().pop_back() else { return Ok(length) };
@@ -148,18 +145,6 @@ impl Queue {
             self.messages.borrow_mut().push_back(last);
         }
         Ok(sent)
-    }
-
-    fn await_turn(&self, blocks: bool) -> Result {
-        const MOMENT: Time = Time::milliseconds(10);
-        while let Some(other_blocks) = self.writer_blocks.get() {
-            let is_hurried = other_blocks && !blocks;
-            self.next_writers.wait(if is_hurried { MOMENT } else { LOOK_AGAIN })?;
-            if is_hurried && self.writer_blocks.get() == Some(true) {
-                return Err(EAGAIN);
-            }
-        }
-        Ok(())
     }
 
     /// Reads as many bytes as `hear` gets zeros from the kernel. With none, it is the end of the

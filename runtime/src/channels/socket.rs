@@ -11,6 +11,7 @@ use core::ops::RangeInclusive;
 use super::delivery;
 use super::names::RealAddress;
 use super::queue::{Envelope, MAX_MESSAGE, Queue, Reading, Received, SharedName, Writing};
+use super::turn::Turn;
 use crate::files::Kind;
 use crate::guards::Guard;
 use crate::instance::instance;
@@ -56,6 +57,8 @@ pub struct Socket {
     /// Who last made it listen or connect.
     owner: Cell<Peer>,
     inbox: Rc<Queue>,
+    /// Two readers at once could each get the other's real descriptors.
+    reading: Turn,
     /// Either end has shut down the way to its inbox.
     is_shut: Cell<bool>,
     /// It has shut down its own writing.
@@ -78,6 +81,7 @@ impl Socket {
             has_real_name: Cell::new(false),
             owner: Cell::new(owner),
             inbox: Rc::default(),
+            reading: Turn::default(),
             is_shut: Cell::new(false),
             is_mute: Cell::new(false),
             is_accepted: Cell::new(false),
@@ -284,6 +288,7 @@ impl Socket {
         &self,
         into: &mut Buffers,
         peeks: bool,
+        blocks: bool,
         mut hear: impl FnMut(usize) -> Result<u64>,
     ) -> Result<Received> {
         let is_connected = self.with_link(|_| ()).is_some();
@@ -294,7 +299,8 @@ impl Socket {
         }
         let is_abandoned = || self.style != Style::Datagrams && self.peer().is_none();
         let how = Reading { is_framed: self.style != Style::Stream, peeks };
-        self.inbox.read(into, how, hear, || self.is_shut.get() || is_abandoned())
+        let is_closed = || self.is_shut.get() || is_abandoned();
+        self.reading.take(blocks, || self.inbox.read(into, how, hear, is_closed))?
     }
 
     pub fn unread(&self) -> RangeInclusive<usize> {

@@ -147,6 +147,11 @@ impl Inode {
 pub struct Mounts(RefCell<BTreeMap<Signed, Rc<Inode>>>);
 
 impl Mounts {
+    #[cfg(not(target_os = "none"))]
+    pub fn all(&self) -> Vec<Rc<Inode>> {
+        self.0.borrow().values().cloned().collect()
+    }
+
     pub fn at(&self, place: Signed) -> Rc<Inode> {
         if let Some(folder) = self.0.borrow().get(&place) {
             return folder.clone();

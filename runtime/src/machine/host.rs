@@ -8,10 +8,11 @@ use blindfold_abi::syscall::Syscall;
 
 use super::Birth;
 pub use crate::calls::{Arrival, Ending, PASSED, Start, answer, note_birth, start};
+use crate::files::Folder;
 pub use crate::files::Image;
 pub use crate::guards::Guard;
 pub use crate::instance::Instance;
-use crate::linux::Errno;
+pub use crate::linux::Errno;
 
 /// Set in each address of the runtime's own memory, which is the host's. The program's is a model's.
 pub const OWN_MEMORY: u64 = 0x5ab1 << 48;
@@ -32,6 +33,19 @@ pub trait Machine {
     fn is_on(&self, guard: Guard) -> bool;
     fn clock(&self, which: i32) -> [u64; 2];
     fn new_stack(&self) -> Result<u64, Errno>;
+}
+
+/// Ends every task and removes every scratch file, after which the instance can be freed.
+pub fn empty_instance() {
+    let Instance { tasks, mounts, .. } = instance();
+    tasks.all().iter().for_each(|task| tasks.end(task));
+    let mut inodes = mounts.all();
+    while let Some(inode) = inodes.pop() {
+        if let Ok(mut folder) = inode.folder() {
+            inodes.extend(folder.list(0).filter_map(|entry| folder.get(entry.name)));
+            *folder = Folder::new();
+        }
+    }
 }
 
 thread_local! {

@@ -19,6 +19,9 @@ pub const BLANK_SIZE: usize = 256 << 10;
 /// The most that an instance's scratch files can hold.
 pub const SCRATCH_SIZE: u64 = 60 << 30;
 
+/// The status of a process that the runtime has stopped.
+pub(crate) const STOPPED: u64 = 125;
+
 /// How a child starts. It never returns through the calls that its parent is in.
 pub struct Birth {
     /// The id of its task.

@@ -19,7 +19,7 @@ pub use guardian::is_alive;
 pub use load::image;
 pub use shared::instance;
 
-use super::BLANK_SIZE;
+use super::{BLANK_SIZE, STOPPED};
 use crate::guards::Guard;
 use crate::linux::{Arguments, Errno, MAP_ANONYMOUS, MAP_NORESERVE, MAP_PRIVATE};
 use crate::object::Placement;
@@ -29,9 +29,6 @@ pub const OWN_MEMORY: u64 = 0;
 
 /// The bytes of a thread's stack for the runtime.
 const STACK_SIZE: usize = 64 << 10;
-
-/// The status of a process that the runtime has stopped.
-const STOPPED: u64 = 125;
 
 /// Memory of this process that only the kernel or the processor reads and writes.
 #[repr(C, align(4096))]
