@@ -9,7 +9,7 @@ HOSTILE_CC = mkdir -p $(@D) && $(CROSS_COMPILE)gcc $(TEST_CFLAGS) $< -o $@
 test-hostile: host-packages ## Attack each guard from a hostile kernel; CASES='pattern ...' picks some
 	@tests/run hostile $(if $(CASES),,firmware)
 
-hostile-parts: $(addprefix $(HOSTILE)/,victim borrower hoarder forged-libm.so) $(BUILD)/tests/programs/attester \
+hostile-parts: $(addprefix $(HOSTILE)/,victim borrower hoarder member forged-libm.so) $(BUILD)/tests/programs/attester \
 	$(foreach kernel,blindfold $(CONTROL_KERNEL),$(LINUX_BUILD)/tests/hostile/$(kernel)/hostile.ko)
 	@:
 
@@ -29,6 +29,9 @@ $(HOSTILE)/borrower: tests/hostile/borrower.c | host-packages
 
 $(HOSTILE)/hoarder: tests/hostile/hoarder.c sdk/include/blindfold.h | host-packages
 	@$(HOSTILE_CC) -static
+
+$(HOSTILE)/member: tests/hostile/member.c tests/hostile/module/stage.h | host-packages
+	@$(HOSTILE_CC) -static -s
 
 $(HOSTILE)/forged-libm.so: tests/hostile/forged-libm.c | host-packages
 	@$(HOSTILE_CC) -shared -fPIC -Wl,--version-script=<(echo 'GLIBC_2.17 { cbrt; };')

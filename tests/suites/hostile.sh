@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # Each attack of tests/hostile/cases against the shipped firmware, and then where
 # it must succeed. CASES='pattern ...' picks attacks by name.
+. "$TOP/tests/hostile/application.sh"
 . "$TOP/tests/hostile/attestation.sh"
 . "$TOP/tests/hostile/blurring.sh"
 . "$TOP/tests/hostile/module.sh"
@@ -37,6 +38,10 @@ outcome() {
 	if [ "$(type -t "$2")" = function ]; then
 		echo "switch_off $1" >/proc/hostile
 		"$2" >printed || status=$?
+		account=$(cat /proc/hostile)
+	elif [ "$3" = member ]; then
+		echo "$2 $1" >/proc/hostile
+		play_member /protected/member "${@:4}" >printed || status=$?
 		account=$(cat /proc/hostile)
 	else
 		echo "$2 $1" >/proc/hostile
@@ -88,7 +93,7 @@ make_plans() {
 	while read -r first rest; do
 		case $first in
 		'' | '#'*) continue ;;
-		I[1-8])
+		I[1-9] | I1[01])
 			invariant=$first words=${rest%%:*} attack=${rest%% *} aim=${rest#*: } wanted=false
 			for pattern in "${patterns[@]}"; do
 				# shellcheck disable=SC2053 # It is a pattern.
@@ -135,7 +140,7 @@ play() {
 }
 
 every_case_has_a_control() {
-	awk '/^I[1-8] / { cases++; want = "shipped"; next }
+	awk '/^I[0-9]+ / { cases++; want = "shipped"; next }
 		/^\t/ { if (($1 == "shipped:") != (want == "shipped")) bad = 1; lines++; want = "" }
 		END { exit bad || lines != 2 * cases || cases < 60 }' "$TOP/tests/hostile/cases"
 }
@@ -168,6 +173,7 @@ stage stock
 stage blindfold
 stage_attesters "$files-blindfold/protected"
 stage_blurred "$files-blindfold"
+stage_member "$files-stock" "$files-blindfold"
 adapt victim "$WORK/other-build"
 "$TOP/tests/hostile/forge-images" "$files-blindfold/protected/victim" "$WORK/other-build" \
 	"$parts/victim" "$files-blindfold/hostile/forgeries"

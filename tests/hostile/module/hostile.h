@@ -29,12 +29,22 @@ extern const struct attack register_attacks[], table_attacks[], memory_attacks[]
 	capability_attacks[], control_attacks[], result_attacks[], start_attacks[],
 	race_attacks[], image_attacks[], descriptor_attacks[], runtime_attacks[];
 
+/* A lie answers every call of an application's processes, until the account is read. */
+struct lie {
+	const char *name;
+	long (*tell)(const struct pt_regs *regs);
+};
+
+/* lies.c */
+const struct lie *find_lie(const char *name);
+
 /* main.c: the call, the result that it will give (at first 0), and the account of the attack */
 extern struct pt_regs *call;
 extern long call_result;
 extern struct mailbox *mailbox;
 
 long do_call_honestly(void);
+long answer_honestly(const struct pt_regs *regs);
 void restore_guards(void);
 __printf(1, 2) void say(const char *format, ...);
 

@@ -7,6 +7,8 @@
  * firmware's guards with those numbers go off. Reading /proc/hostile gives the
  * attack's account, and turns the guards on again.
  *
+ * The name of a lie, in place of an attack, has it told to processes called "member".
+ *
  * "switch_off GUARD,GUARD" only turns guards off, at once. "call NUMBER ARGUMENT"
  * makes any call of the firmware's, whose status is then the account.
  */
@@ -35,6 +37,7 @@ struct mailbox *mailbox;
 
 static syscall_fn_t honest_calls[__NR_syscalls];
 static const struct attack *armed;
+static const struct lie *lie;
 static struct task_struct *cued;
 static unsigned int guards[2];
 static char account[256];
@@ -62,9 +65,14 @@ void restore_guards(void)
 		g_call(SWITCH_GUARDS_OFF, 0, 0);
 }
 
+long answer_honestly(const struct pt_regs *regs)
+{
+	return honest_calls[regs->syscallno](regs);
+}
+
 long do_call_honestly(void)
 {
-	call_result = honest_calls[call->syscallno](call);
+	call_result = answer_honestly(call);
 	return call_result;
 }
 
@@ -82,6 +90,10 @@ static void top_up_guardian(void)
 
 static long intercept(const struct pt_regs *regs)
 {
+	const struct lie *told = READ_ONCE(lie);
+
+	if (told && (regs->syscallno == __NR_execve || !strcmp(current->comm, MEMBER)))
+		return told->tell(regs);
 	if (armed && cued == current) {
 		const struct attack *attack = armed;
 
@@ -97,7 +109,7 @@ static long intercept(const struct pt_regs *regs)
 	}
 	if (armed && regs->syscallno == CUE && !strcmp(current->comm, "victim"))
 		cued = current;
-	return honest_calls[regs->syscallno](regs);
+	return answer_honestly(regs);
 }
 
 /* For the cases in which the victim itself starts a forged image */
@@ -142,13 +154,15 @@ static ssize_t arm(struct file *file, const char __user *text, size_t size, loff
 	if (!strcmp(name, "switch_off"))
 		return remove_guards() ? size : -EIO;
 	armed = find_attack(name);
-	return armed ? size : -ENOENT;
+	WRITE_ONCE(lie, find_lie(name));
+	return armed || lie ? size : -ENOENT;
 }
 
 static int disarm(struct seq_file *file, void *unused)
 {
 	seq_printf(file, "%s\n", armed ? "the attack never ran" : account);
 	armed = NULL;
+	WRITE_ONCE(lie, NULL);
 	restore_guards();
 	return 0;
 }

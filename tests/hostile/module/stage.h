@@ -8,6 +8,10 @@
 /* The victim makes this call just before the one in which it is attacked. */
 #define CUE		__NR_getppid
 
+/* The name of an application's processes, and the call by which one marks a moment */
+#define MEMBER		"member"
+#define MOMENT		__NR_getpriority
+
 /* Private pages, alone in their table. Each has a word at the same offset. */
 #define AREA		0x2000000000UL
 #define AREA_PAGES	4
