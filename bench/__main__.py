@@ -54,6 +54,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 def files(arguments: argparse.Namespace) -> int:
     workloads = [workload for workload in select(arguments.names) if not workload.neon]
+    # The applications' roots would add 300 MB to a board's RAM disk.
+    workloads = [workload for workload in workloads if arguments.names or not workload.application]
     make("keys", "adapter")
     stage.build(workloads)
     stage.stage(OUT / "files", workloads, adapted=True)

@@ -60,7 +60,7 @@ class Guest:
             variables = {
                 "GUARDIAN": str(int(self.mode != "vanilla")),
                 "SMP": "1",
-                "MEM": "1024",
+                "MEM": "2048" if self.workloads[0].application else "1024",
                 # Otherwise whichever task a tick interrupts would pay for all of RCU's callbacks.
                 "KERNEL_ARGS": f"rcutree.use_softirq=0 {os.environ.get('KERNEL_ARGS', '')}",
                 # Guests run side by side, and none uses the counters.
@@ -92,13 +92,14 @@ def saved(name: str, mode: str) -> Path:
 
 
 def plan(workloads: list[Workload], reuse: list[str]) -> list[Guest]:
-    """The slowest guests come first. The model has its own, so that two cores share the work evenly."""
-    boots: dict[tuple[bool, bool, str], list[Workload]] = {}
+    """The slowest guests come first. The model and the applications have their own, which evens out the work."""
+    boots: dict[tuple[bool, bool, bool, str], list[Workload]] = {}
     for workload in reversed(workloads):
         for mode in reversed(workload.modes):
             if mode not in reuse or not saved(workload.name, mode).exists():
-                boots.setdefault(("classify" in workload.programs, workload.neon, mode), []).insert(0, workload)
-    return [Guest(mode, members) for (_, _, mode), members in boots.items()]
+                kind = ("classify" in workload.programs, bool(workload.application), workload.neon, mode)
+                boots.setdefault(kind, []).insert(0, workload)
+    return [Guest(mode, members) for (*_, mode), members in boots.items()]
 
 
 def run_all(workloads: list[Workload], reuse: list[str]) -> list[Record]:

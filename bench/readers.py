@@ -173,3 +173,28 @@ def web(kib: int) -> Reader:
         return {**_counts(net, requests), "cost": load["server"] / requests, "client": net["client"] / requests}
 
     return read
+
+
+def pgbench(record: Record) -> Reading:
+    """The whole machine's cost, for what a long run does beyond a short one. Three runs leave their history."""
+    text = "\n".join(record.output)
+    runs = re.findall(r"^number of transactions actually processed: (\d+)/\1$", text, re.MULTILINE)
+    expect(len(runs) == 2, f"{len(runs)} of 2 runs were complete")
+    few, many = map(int, runs)
+    expect(record.output[-1] == f"history|{2 * few + many}|t", f"the database is wrong: {record.output[-1]}")
+    long, short = record.window("steady"), record.window("short")
+    net = {name: max(long[name] - short[name], 0) for name in long.keys() & short.keys()}
+    return {**_counts(net, many - few), "cost": net["time"] / (many - few)}
+
+
+def python(record: Record) -> Reading:
+    expect(set(record.output) == {"42"}, f"wrong answers: {sorted(set(record.output))[:3]}")
+    return _afresh(record)
+
+
+def reread(kib: int) -> Reader:
+    def read(record: Record) -> Reading:
+        _match(record, f"{kib * 1024} bytes")
+        return _each(record)
+
+    return read

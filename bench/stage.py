@@ -16,7 +16,7 @@ PROGRAM_FOLDERS = [OUT / "programs", ROOT / "usr/lib/lmbench/bin", ROOT / "usr/b
 # Debian reaches BLAS and LAPACK through links that maintainer scripts make.
 LIBRARY_FOLDERS = [ROOT / LIBRARIES / folder for folder in ("", "blas", "lapack")]
 
-TOOLS = ("ask", "boundary", "chrt", "ldconfig", "repeat", "store-load", "watch")
+TOOLS = ("ask", "boundary", "chrt", "ldconfig", "repeat", "store-load", "unshare", "watch")
 CLIENTS = {"nginx": ("ab",), "apache2": ("ab",)}
 # The suite sets LMbench's timing by these.
 PASSED_VARIABLES = ("ENOUGH", "TIMING_O", "LOOP_O")
@@ -26,12 +26,19 @@ DATA = {
     "apache2": [TOP / "bench/guest/apache.conf"],
     "classify": [OUT / "model/resnet18.onnx", OUT / "model/picture.ppm"],
 }
+# Each application's entry point, and its options for the adapter. Most have a root in tests/applications.
+APPLICATIONS = {
+    "postgresql": ("app/pgbench", "--user=postgres"),
+    "python": ("usr/bin/python3.11",),
+    "reread": ("app/reread",),
+}
 
 
 def build(workloads: list[Workload]) -> None:
     """Makes what stage() copies."""
     needs_model = any("classify" in workload.programs for workload in workloads)
-    make("bench-tools", *([str(OUT / "model/reference.json")] if needs_model else []))
+    roots = {f"application-{each.application}" for each in workloads if each.application not in (None, "reread")}
+    make("bench-tools", *sorted(roots), *([str(OUT / "model/reference.json")] if needs_model else []))
 
 
 def _find(name: str, folders: list[Path]) -> Path:
@@ -70,16 +77,41 @@ def _adapt(program: str, workload: Workload, tree: Path) -> None:
         output_of(TOP / "scripts/adapt", plain, "-o", image, "--sysroot", tree, "--cipher", workload.cipher, *options)
 
 
-def stage(tree: Path, workloads: list[Workload], adapted: bool) -> None:
-    """Fills `tree` for FILES=. It is also the adapter's sysroot, so all modes run the same code."""
-    home = tree / "opt/bench"
-    shutil.rmtree(tree, ignore_errors=True)
-    _copy(TOP / "bench/guest/suite", tree / "usr/bin/blindfold-bench")
+def _install_loader(tree: Path) -> None:
     (tree / "lib").symlink_to("usr/lib")
     # glibc loads the second when a thread exits.
     for name in ("ld-linux-aarch64.so.1", "libgcc_s.so.1"):
         _install(_find(name, LIBRARY_FOLDERS), tree / LIBRARIES / name, tree)
     (tree / "usr/lib/ld-linux-aarch64.so.1").symlink_to("aarch64-linux-gnu/ld-linux-aarch64.so.1")
+
+
+def _stage_application(name: str, home: Path, adapted: bool) -> None:
+    root = home / "roots" / name
+    if name == "reread":
+        for folder in ("app", "proc", "dev", "tmp"):
+            (root / folder).mkdir(parents=True)
+        _install_loader(root)
+        _install(OUT / "programs/reread", root / "app/reread", root)
+        for kib in (4, 1024):
+            (root / f"app/{kib}").write_bytes(bytes(index % 251 for index in range(kib * 1024)))
+    else:
+        shutil.copytree(BUILD / "applications" / name, root, symlinks=True)
+    _copy(OUT / "programs/repeat", root / "app/repeat")
+    if name == "postgresql":
+        _copy(TOP / "bench/guest/pgbench", root / "app/pgbench")
+    if adapted:
+        entry, *options = APPLICATIONS[name]
+        (home / "aes").mkdir(exist_ok=True)
+        options += ["--root", str(root), "--pass-args", "--cipher=aes"]
+        output_of(TOP / "scripts/adapt", root / entry, "-o", home / "aes" / name, *options)
+
+
+def stage(tree: Path, workloads: list[Workload], adapted: bool) -> None:
+    """Fills `tree` for FILES=. It is also the adapter's sysroot, so all modes run the same code."""
+    home = tree / "opt/bench"
+    shutil.rmtree(tree, ignore_errors=True)
+    _copy(TOP / "bench/guest/suite", tree / "usr/bin/blindfold-bench")
+    _install_loader(tree)
 
     programs = {program for workload in workloads for program in workload.programs}
     for tool in {*TOOLS, *(client for program in programs for client in CLIENTS.get(program, ()))}:
@@ -95,6 +127,8 @@ def stage(tree: Path, workloads: list[Workload], adapted: bool) -> None:
     for workload in workloads if adapted else []:
         for program in workload.programs:
             _adapt(program, workload, tree)
+    for application in {workload.application for workload in workloads if workload.application}:
+        _stage_application(application, home, adapted)
     # Only the adapter needed this link; the guest has its own.
     (tree / "lib").unlink()
     for mode in MODES:

@@ -38,6 +38,8 @@ class Workload:
     trusting: bool = False
     # Adapted with --blur
     blurred: bool = False
+    # Runs in an application image, or else under chroot: a key of stage.APPLICATIONS
+    application: str | None = None
 
     @property
     def folder(self) -> str:
@@ -79,6 +81,10 @@ WORKLOADS = {
         Workload("dnn", "start", readers.dnn, ("classify",)),
         Workload("dnn_chacha20", "start", readers.dnn, ("classify",), "chacha20", "dnn"),
         Workload("dnn_daemon", "request", readers.dnn_daemon, ("classify",)),
+        Workload("pgbench", "transaction", readers.pgbench, (), application="postgresql"),
+        Workload("python", "start", readers.python, (), application="python"),
+        Workload("image_read_4k", "file", readers.reread(4), (), application="reread"),
+        Workload("image_read_1m", "file", readers.reread(1024), (), application="reread"),
     ]
 }
 WORKLOADS |= {
@@ -96,6 +102,7 @@ GROUPS = {
     "seal": ("pageout", "pageout_neon"),
     "blur": tuple(f"{name}_blur" for name in SERVERS),
     "growth": LARGE_CALLS,
+    "applications": tuple(name for name, workload in WORKLOADS.items() if workload.application),
     # It has guests of its own, and no row among the costs.
     "spans": (),
 }

@@ -15,7 +15,7 @@ BENCH_PACKAGES := libc6 libc-bin libgcc-s1 libstdc++6 util-linux zlib1g \
 	libblas3 libbsd0 libgfortran5 libglvnd0 libglx0 liblapack3 libmd0 libprotobuf32 libtbb12 \
 	libx11-6 libxau6 libxcb1 libxdmcp6
 
-BENCH_TOOLS := $(addprefix $(BENCH)/programs/,ask boundary faults growth otp-daemon pageout repeat store-load watch classify)
+BENCH_TOOLS := $(addprefix $(BENCH)/programs/,ask boundary faults growth otp-daemon pageout repeat reread store-load watch classify)
 BENCH_HEADERS := $(wildcard bench/guest/*.h)
 BENCH_FLAGS := -O2 -Wall -Wextra -Werror -D_GNU_SOURCE -idirafter $(BENCH_ROOT)/usr/include \
 	$(addprefix -L,$(BENCH_LIBRARIES)) $(BENCH_LIBRARIES:%=-Wl,-rpath-link=%)
