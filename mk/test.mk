@@ -26,7 +26,7 @@ test-downloads: guest-root servers-root soak-root jpeg-root sodium-root rpi4-emu
 test-parts: test-downloads test-programs firmware-stock firmware-blindfold hostile-firmware
 	@scripts/build-guardian rpi4
 
-ltp: host-packages ## Run LTP=DIR's system-call tests on both systems; ONLY='pattern ...' picks some
+ltp: host-packages ## Run LTP=DIR's system-call tests on both systems, or with APPLICATION=1 in an image; ONLY= picks some
 	@tests/ltp/run
 
 test-programs: $(TEST_PROGRAMS) $(TEST_PROGRAMS:=-dynamic)
