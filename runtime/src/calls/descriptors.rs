@@ -36,6 +36,7 @@ const FIONBIO: u32 = 0x5421;
 const TIOCGPTPEER: u32 = 0x5441;
 const FIONCLEX: u32 = 0x5450;
 const FIOCLEX: u32 = 0x5451;
+const FIOASYNC: u32 = 0x5452;
 
 /// Makes a call that gives a public descriptor, with flags among which may be `O_CLOEXEC`.
 pub fn make_public(task: &Task, call: Syscall, given: Arguments, flags: u64) -> Result<Reply> {
@@ -158,9 +159,10 @@ pub fn ioctl(task: &Task, given @ [number, request, argument, ..]: Arguments) ->
         }
         (TIOCGPTPEER, None) => make_public(task, Syscall::ioctl, given, argument),
         (_, None) => PASS,
-        (FIONBIO, _) => {
+        (FIONBIO | FIOASYNC, _) => {
             let mut flags = file.flags.get();
-            flags.set(Open::NONBLOCK, memory::get::<u32>(argument)? != 0);
+            let flag = if request == FIONBIO { Open::NONBLOCK } else { Open::ASYNC };
+            flags.set(flag, memory::get::<u32>(argument)? != 0);
             set_flags(&file, number, flags)
         }
         (FIONREAD, Some(node)) if node.kind() == Some(S_IFREG) => {
