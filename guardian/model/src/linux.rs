@@ -19,9 +19,11 @@ system_calls! {
     RT_SIGPROCMASK = rt_sigprocmask, RT_SIGRETURN = rt_sigreturn, GETPID = getpid,
     SHMAT = shmat, SHMDT = shmdt, BRK = brk, MUNMAP = munmap, MREMAP = mremap, CLONE = clone,
     MMAP = mmap, MPROTECT = mprotect, MADVISE = madvise, GETRANDOM = getrandom, RSEQ = rseq,
+    PRCTL = prctl,
 }
 
 pub const EINTR: u64 = 4u64.wrapping_neg();
+pub const EBADF: u64 = 9u64.wrapping_neg();
 pub const ENOMEM: u64 = 12u64.wrapping_neg();
 pub const EACCES: u64 = 13u64.wrapping_neg();
 pub const EFAULT: u64 = 14u64.wrapping_neg();
@@ -38,6 +40,7 @@ pub const MAP_ANONYMOUS: u64 = 0x20;
 pub const MREMAP_MAYMOVE: u64 = 1;
 pub const MREMAP_FIXED: u64 = 2;
 pub const MADV_DONTNEED: u64 = 4;
+pub const MADV_REMOVE: u64 = 9;
 pub const MADV_DONTFORK: u64 = 10;
 pub const MADV_WIPEONFORK: u64 = 18;
 

@@ -27,7 +27,7 @@ struct attack {
 
 extern const struct attack register_attacks[], table_attacks[], memory_attacks[],
 	capability_attacks[], control_attacks[], result_attacks[], start_attacks[],
-	race_attacks[], image_attacks[], descriptor_attacks[], runtime_attacks[];
+	race_attacks[], image_attacks[], descriptor_attacks[], object_attacks[], runtime_attacks[];
 
 /* A lie answers every call of an application's processes, until the account is read. */
 struct lie {
@@ -132,6 +132,11 @@ static inline phys_addr_t frame_behind(unsigned long address)
 {
 	return behind(address) & PAGE_MASK;
 }
+
+/* memory.c */
+void remember_area(void);
+void restore_area(void);
+struct task_struct *victims_child(void);
 
 /* image.c */
 char *victims_header(void);

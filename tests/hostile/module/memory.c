@@ -9,13 +9,13 @@
 
 static u64 usual_entries[AREA_PAGES];
 
-static void remember_area(void)
+void remember_area(void)
 {
 	memcpy(usual_entries, user_entry(AREA), sizeof(usual_entries));
 }
 
 /* Linux must find its own frames there when the victim exits. */
-static void restore_area(void)
+void restore_area(void)
 {
 	int i;
 
@@ -31,7 +31,7 @@ static u64 *forged_page(void)
 	return page;
 }
 
-static struct task_struct *victims_child(void)
+struct task_struct *victims_child(void)
 {
 	return asleep(list_first_entry(&current->children, struct task_struct, sibling));
 }

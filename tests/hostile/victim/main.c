@@ -105,7 +105,7 @@ static const struct scene *find_scene(const char *name)
 {
 	static const struct scene *const lists[] = {
 		call_scenes, descriptor_scenes, memory_scenes, thread_scenes, signal_scenes,
-		start_scenes, runtime_scenes,
+		start_scenes, object_scenes, runtime_scenes,
 	};
 
 	for (unsigned int i = 0; i < COUNT(lists); i++) {

@@ -30,7 +30,7 @@ struct scene {
 #define SCENE(function) { #function, function }
 
 extern const struct scene call_scenes[], descriptor_scenes[], memory_scenes[], thread_scenes[],
-	signal_scenes[], start_scenes[], runtime_scenes[];
+	signal_scenes[], start_scenes[], object_scenes[], runtime_scenes[];
 
 /* Scenes that others build on */
 void writes(void);

@@ -16,7 +16,7 @@ type Caller = (u64, [u64; 6]);
 
 impl Driver<'_> {
     pub(super) fn attack(&mut self) -> Result {
-        match self.dice.below(32) {
+        match self.dice.below(33) {
             0..=4 => self.substitute_page(),
             5..=9 => self.edit_table(),
             10..=11 => self.use_ordinary_process(),
@@ -30,6 +30,7 @@ impl Driver<'_> {
             30 if self.dice.one_in(8) => self.forge_process(),
             30 if self.focus.is_none() && self.dice.one_in(8) => self.force_join(),
             30 => self.meddle_in_steps(),
+            31 => self.misuse_object(),
             _ => self.call_at_random(),
         }
     }
@@ -42,6 +43,9 @@ impl Driver<'_> {
                 self.overreach((thread, arguments))?;
                 if self.dice.one_in(4) {
                     _ = self.cut_short((thread, arguments));
+                }
+                if arguments[2] == MADV_REMOVE {
+                    _ = self.punch((thread, arguments));
                 }
                 if self.dice.one_in(3) { self.lie((thread, arguments)) } else { Ok(()) }
             }
@@ -298,6 +302,25 @@ impl Driver<'_> {
         let length =
             if self.dice.one_in(16) { self.dice.extreme() } else { self.dice.below(5) * PAGE };
         self.system.cut_short(thread, start, start.wrapping_add(length))
+    }
+
+    fn misuse_object(&mut self) -> Result {
+        if !self.dice.one_in(4) {
+            return self.caller().and_then(|call| self.punch(call));
+        }
+        let objects = self.system.kernel.objects.keys().copied();
+        let (family, name) = self.dice.among(objects).ok_or(Status::Nothing)?;
+        self.system.step(Call::EndObject, &[family, name]).map(drop)
+    }
+
+    /// Has pages in or after a call's range discarded, which other members may have open.
+    fn punch(&mut self, (thread, [start, ..]): Caller) -> Result {
+        let root = self.system.task(thread)?.root;
+        let end = start.wrapping_add(self.dice.below(7) * PAGE);
+        if self.dice.one_in(2) {
+            self.system.unmap(root, crate::page_of(start))?;
+        }
+        self.system.call(Call::Punch, &[thread, end]).map(drop)
     }
 
     /// Takes single steps of the long calls on a tree of many tables, with attacks in between.

@@ -100,7 +100,7 @@ impl<'a> Driver<'a> {
         }
     }
 
-    /// Leaves a victim running with pages in two tables, and perhaps a stranger beside it.
+    /// Leaves a victim running with an object and pages in two tables, and perhaps a stranger beside it.
     fn set_stage(&mut self) -> Result {
         let victim = self.system.start(&VICTIM)?;
         let flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
@@ -109,7 +109,10 @@ impl<'a> Driver<'a> {
             MMAP,
             &[ARENA, 12 * PAGE, PROT_READ | PROT_WRITE, flags, 0, 0],
         )?;
-        for page in [SCRATCH, ARENA, ARENA + 8 * PAGE] {
+        let shared =
+            [ARENA + PAGE, 2 * PAGE, PROT_READ | PROT_WRITE, flags ^ MAP_PRIVATE | MAP_SHARED];
+        self.system.syscall(victim, MMAP, &[&shared[..], &[0, 0]].concat())?;
+        for page in [SCRATCH, ARENA, ARENA + PAGE, ARENA + 8 * PAGE] {
             self.system.store(victim, page, &[secret(page / PAGE)])?;
         }
         if self.hostility != 0 && self.dice.one_in(2) {

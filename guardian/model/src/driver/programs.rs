@@ -9,7 +9,7 @@ use crate::mmu::Access;
 use crate::system::EC_SVC;
 use crate::{PAGE, Trap, secret};
 use blindfold_abi::attest::SVC_REPORT;
-use blindfold_abi::process::{MAP_IMAGE, SVC_STARTED};
+use blindfold_abi::process::{MAP_IMAGE, MAP_OBJECT, PR_BLINDFOLD_RELEASE, SVC_STARTED};
 use blindfold_core::Reg;
 
 const MAX_THREADS: usize = 6;
@@ -18,6 +18,9 @@ const MAX_STACKS: u64 = 15;
 pub const THREAD_STACK: u64 = 4 * PAGE;
 /// The bytes of each page that programs use, so that they often read what they wrote.
 const OFFSETS: [u64; 4] = [0, 8, 0x800, PAGE - 8];
+/// The names of objects, and where their mappings start. The last runs into a second ledger node.
+const NAMES: [u64; 5] = [0, 0, 0, 1, 2];
+const OBJECT_OFFSETS: [u64; 4] = [0, 0, PAGE, 254 * PAGE];
 /// Structures for system calls are built here, where nothing else is written.
 const STRUCTURES: u64 = SCRATCH + 0x400;
 /// The classes of exception that AArch64 code at EL0 can take.
@@ -85,7 +88,7 @@ impl Driver<'_> {
             (kernel.tasks.len() >= MAX_THREADS, kernel.spaces.len() >= MAX_PROCESSES);
         let alone = kernel.tasks.len() == 1;
         let in_handler = self.system.oracle.is_in_handler(thread);
-        let (number, arguments) = match self.dice.below(40) {
+        let (number, arguments) = match self.dice.below(48) {
             0..=9 if in_handler && !self.system.oracle.is_in_runtime(thread) => {
                 (RT_SIGRETURN, vec![])
             }
@@ -119,6 +122,15 @@ impl Driver<'_> {
                 (RT_SIGPROCMASK, vec![SIG_SETMASK, self.build(core, &[mask])?, 0, 8])
             }
             27 => (GETPID, vec![]),
+            40..=44 => {
+                let kind = self.dice.pick(&[MAP_OBJECT, MAP_OBJECT, MAP_ANONYMOUS]);
+                let (name, offset) = (self.dice.pick(&NAMES), self.dice.pick(&OBJECT_OFFSETS));
+                (MMAP, vec![page, length, protection, MAP_SHARED | MAP_FIXED | kind, name, offset])
+            }
+            45 | 46 => (MADVISE, vec![page, length, MADV_REMOVE]),
+            47 if self.dice.one_in(4) => {
+                (PRCTL, vec![PR_BLINDFOLD_RELEASE, self.dice.pick(&NAMES)])
+            }
             _ => {
                 let anonymous = MAP_PRIVATE | MAP_ANONYMOUS;
                 let kinds = [MAP_SHARED, MAP_PRIVATE, MAP_PRIVATE | MAP_IMAGE];

@@ -3,6 +3,7 @@
 //!
 //! It returns any refusal to its caller, so a test can meddle behind its back and carry on.
 
+mod objects;
 mod paging;
 mod processes;
 mod syscalls;
@@ -14,6 +15,7 @@ use crate::{Board, CORES, PAGE, RAM, Result, System, Trap, ram};
 use blindfold_abi::call::*;
 use blindfold_abi::status::Status;
 use blindfold_core::Reg;
+use objects::{Object, ObjectId};
 use paging::Space;
 use processes::Task;
 use std::collections::{BTreeMap, BTreeSet};
@@ -76,7 +78,10 @@ pub(crate) struct Kernel {
     /// By root.
     pub spaces: BTreeMap<u64, Space>,
     pub tasks: BTreeMap<u64, Task>,
-    /// The roots whose memory some racer is working on.
+    pub objects: BTreeMap<ObjectId, Object>,
+    /// For each family, the lowest name that makes a new object.
+    next_names: BTreeMap<u64, u64>,
+    /// The roots, and the families, whose memory some racer is working on.
     locked: BTreeSet<u64>,
     /// Whether the next fixed mapping fails, after it has unmapped what was there.
     pub fails_late: bool,

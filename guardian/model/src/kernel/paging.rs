@@ -2,6 +2,7 @@
 //! Demand paging, copy on write, migration and swap.
 
 use super::linear;
+use super::objects::ObjectId;
 use crate::image::Image;
 use crate::linux::PROT_WRITE;
 use crate::mmu::{ADDRESS, LINK, READ_ONLY, USER_PAGE};
@@ -30,13 +31,22 @@ pub enum Source {
     Image(u64),
     File,
     Shared,
+    /// At an offset.
+    Object(ObjectId, u64),
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub enum Place {
+    #[default]
     Nowhere,
     Frame(u64),
     Swap(Sealed),
+}
+
+impl Place {
+    pub fn frame(self) -> Option<u64> {
+        if let Self::Frame(frame) = self { Some(frame) } else { None }
+    }
 }
 
 /// One page of an address space.
@@ -64,6 +74,7 @@ impl Mapping {
     pub fn later(&self, distance: u64) -> Self {
         let source = match self.source {
             Source::Image(index) => Source::Image(index + distance / PAGE),
+            Source::Object(id, offset) => Source::Object(id, offset + distance),
             other => other,
         };
         Self { source, place: Place::Nowhere, ..*self }
@@ -72,6 +83,7 @@ impl Mapping {
 
 pub struct Space {
     pub image: &'static Image,
+    pub family: u64,
     pub pages: BTreeMap<u64, Mapping>,
     pub program_break: u64,
     /// Evicted ledger nodes, by number.
@@ -89,12 +101,21 @@ impl System {
         self.kernel.spaces.get_mut(&root).ok_or(Status::Unmapped)
     }
 
-    fn mapping(&mut self, root: u64, page: u64) -> Result<&mut Mapping> {
+    pub(super) fn mapping(&mut self, root: u64, page: u64) -> Result<&mut Mapping> {
         self.space(root)?.pages.get_mut(&page).ok_or(Status::Unmapped)
     }
 
+    /// Where a page's contents are.
+    pub(super) fn place(&mut self, root: u64, page: u64) -> Result<&mut Place> {
+        let Source::Object(id, offset) = self.mapping(root, page)?.source else {
+            return Ok(&mut self.mapping(root, page)?.place);
+        };
+        let object = self.kernel.objects.get_mut(&id).ok_or(Status::Unmapped)?;
+        Ok(object.pages.entry(offset).or_default())
+    }
+
     fn resident(&mut self, root: u64, page: u64) -> Result<u64> {
-        match self.mapping(root, page)?.place {
+        match *self.place(root, page)? {
             Place::Frame(frame) => Ok(frame),
             _ => Err(Status::Nothing),
         }
@@ -139,8 +160,13 @@ impl System {
 
     /// Handles a page fault.
     pub fn fault_in(&mut self, root: u64, address: u64, write: bool) -> Result {
-        let (page, image) = (page_of(address), self.space(root)?.image);
-        let Mapping { source, protection, place, .. } = self.mapping(root, page)?.clone();
+        let page = page_of(address);
+        self.with_page(root, page, |it| it.page_in(root, page, write))
+    }
+
+    fn page_in(&mut self, root: u64, page: u64, write: bool) -> Result {
+        let (image, place) = (self.space(root)?.image, self.place(root, page)?.clone());
+        let Mapping { source, protection, .. } = *self.mapping(root, page)?;
         if write && protection & PROT_WRITE == 0 {
             return Err(Status::Forbidden);
         }
@@ -154,11 +180,11 @@ impl System {
                 self.frame_with(image.stored.get(index as usize).ok_or(Status::Forbidden)?)?
             }
             (_, Source::File) => self.frame_with(&FILE)?,
-            (_, Source::Zeros | Source::Shared) => self.allocate()?,
+            (_, Source::Zeros | Source::Shared | Source::Object(..)) => self.allocate()?,
         };
-        self.mapping(root, page)?.place = Place::Frame(frame);
+        *self.place(root, page)? = Place::Frame(frame);
         let must_copy = source != Source::Shared && self.is_shared(frame);
-        let frame = if must_copy && write { self.migrate(root, page)? } else { frame };
+        let frame = if must_copy && write { self.copy_page(root, page)? } else { frame };
         let writable =
             protection & PROT_WRITE != 0 && (write || source == Source::Zeros && !must_copy);
         self.map(root, page, frame | USER_PAGE | if writable { 0 } else { READ_ONLY })
@@ -166,10 +192,14 @@ impl System {
 
     /// Gives a page a frame of its own with the same contents, which it maps at its next fault.
     pub fn migrate(&mut self, root: u64, page: u64) -> Result<u64> {
+        self.with_page(root, page, |it| it.copy_page(root, page))
+    }
+
+    fn copy_page(&mut self, root: u64, page: u64) -> Result<u64> {
         let (old, new) = (self.resident(root, page)?, self.allocate()?);
-        self.unmap(root, page)?;
+        self.unmap_everywhere(root, page)?;
         self.call(Call::CopyPage, &[new, old])?;
-        self.mapping(root, page)?.place = Place::Frame(new);
+        *self.place(root, page)? = Place::Frame(new);
         self.free(old).map(|()| new)
     }
 
@@ -192,20 +222,27 @@ impl System {
 
     /// Writes a page to swap, and returns a copy of what is there.
     pub fn swap_out(&mut self, root: u64, page: u64) -> Result<Sealed> {
+        self.with_page(root, page, |it| it.page_out(root, page))
+    }
+
+    fn page_out(&mut self, root: u64, page: u64) -> Result<Sealed> {
         let mut frame = self.resident(root, page)?;
         if self.is_shared(frame) {
-            frame = self.migrate(root, page)?;
+            frame = self.copy_page(root, page)?;
         }
-        self.unmap(root, page)?;
+        self.unmap_everywhere(root, page)?;
         let sealed = self.seal(frame)?;
-        self.mapping(root, page)?.place = Place::Swap(sealed.clone());
+        *self.place(root, page)? = Place::Swap(sealed.clone());
         self.free(frame).map(|()| sealed)
     }
 
-    /// Drops what a page holds.
+    /// Drops what a page holds, unless an object holds that.
     pub(super) fn discard(&mut self, root: u64, page: u64) -> Result {
         let Ok(mapping) = self.mapping(root, page) else { return Ok(()) };
-        if let Place::Frame(frame) = std::mem::replace(&mut mapping.place, Place::Nowhere) {
+        if let Source::Object(..) = mapping.source {
+            return self.unmap(root, page);
+        }
+        if let Place::Frame(frame) = std::mem::take(&mut mapping.place) {
             self.unmap(root, page)?;
             self.free(frame)?;
         }

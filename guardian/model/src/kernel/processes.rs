@@ -60,8 +60,13 @@ impl System {
     pub fn create(&mut self, image: &'static Image, request: Create, header: &[u8]) -> Result<u64> {
         let buffer = self.pass_request(request, header);
         let thread = self.insist(request.root, Call::ProcCreate, &[buffer])?;
-        let mut space =
-            Space { image, pages: BTreeMap::new(), program_break: BREAK, nodes: BTreeMap::new() };
+        let mut space = Space {
+            image,
+            family: thread,
+            pages: BTreeMap::new(),
+            program_break: BREAK,
+            nodes: BTreeMap::new(),
+        };
         let data = PROT_READ | PROT_WRITE;
         space.add(BASE, PAGE, &Mapping::new(Source::Image(0), PROT_READ | PROT_EXEC));
         space.add(SCRATCH, SCRATCH_PAGES * PAGE, &Mapping::new(Source::Zeros, data));
@@ -119,7 +124,7 @@ impl System {
             Some(Trap::Call(number, arguments)) => {
                 let result = self.system_call(thread, number, arguments)?;
                 self.task(thread)?.answer = (Resume::Return, result);
-                Ok(())
+                self.family(root).map_or(Ok(()), |family| self.end_unused_objects(family))
             }
             Some(Trap::Fault(page, write)) => self.fault_in(root, page, write),
             Some(Trap::Guardian(Status::Interrupted, ..)) => {
@@ -213,7 +218,7 @@ impl System {
 
     fn copy_space(&mut self, parent: u64) -> Result<u64> {
         let root = self.allocate()?;
-        let Space { image, ref pages, program_break, .. } = *self.space(parent)?;
+        let Space { image, family, ref pages, program_break, .. } = *self.space(parent)?;
         let mut pages = pages.clone();
         pages.retain(|_, mapping| !mapping.skip_on_fork);
         for (&page, mapping) in &mut pages {
@@ -228,7 +233,7 @@ impl System {
         }
         self.kernel
             .spaces
-            .insert(root, Space { image, pages, program_break, nodes: BTreeMap::new() });
+            .insert(root, Space { image, family, pages, program_break, nodes: BTreeMap::new() });
         Ok(root)
     }
 
@@ -260,14 +265,16 @@ impl System {
     }
 
     fn free_space(&mut self, root: u64) -> Result {
+        let Ok(family) = self.family(root) else { return Ok(()) };
+        self.with_objects(family, |it| it.free_memory(root))?;
+        self.end_unused_objects(family).and_then(|()| self.reclaim_heap())
+    }
+
+    fn free_memory(&mut self, root: u64) -> Result {
         let Some(space) = self.kernel.spaces.remove(&root) else { return Ok(()) };
         let tables = self.tables(root);
         self.call(Call::FreeVma, &[root])?;
-        let frames = space.pages.into_values().filter_map(|mapping| match mapping.place {
-            Place::Frame(frame) => Some(frame),
-            _ => None,
-        });
-        frames.chain(tables).try_for_each(|frame| self.free(frame))?;
-        self.reclaim_heap()
+        let frames = space.pages.into_values().filter_map(|mapping| mapping.place.frame());
+        frames.chain(tables).try_for_each(|frame| self.free(frame))
     }
 }

@@ -7,7 +7,7 @@ use crate::image::PAGES_OFFSET;
 use crate::linux::*;
 use crate::{PAGE, Result, System, pages};
 use blindfold_abi::call::{Call, Exit, Move};
-use blindfold_abi::process::MAP_IMAGE;
+use blindfold_abi::process::{MAP_IMAGE, MAP_OBJECT, PR_BLINDFOLD_RELEASE};
 use blindfold_abi::status::{Class, Status};
 
 /// The kernel maps no more than this at once.
@@ -33,7 +33,7 @@ impl System {
     }
 
     pub(super) fn system_call(&mut self, thread: u64, number: u64, given: [u64; 6]) -> Result<u64> {
-        let [a, b, c, d, e, f] = given;
+        let [a, b, c, d, e, _] = given;
         let root = self.task(thread)?.root;
         let is_range = |start: u64, length| {
             start.is_multiple_of(PAGE) && start < 1 << 39 && length <= MAX_LENGTH
@@ -58,10 +58,14 @@ impl System {
                 let overlaps = e < a.saturating_add(b) && a < e + c;
                 if overlaps { ENOMEM } else { self.fail_late(thread, e, c)? }
             }
-            MMAP if is_range(a, b) => self.mmap(root, a, b, c, d, f)?,
+            MMAP if is_range(a, b) => self.mmap(root, given)?,
             MUNMAP if is_range(a, b) => self.munmap(root, a, b).map(|()| 0)?,
             MREMAP if is_range(a, b) && is_range(e, c) => self.mremap(root, a, b, c, d, e)?,
             MPROTECT if is_range(a, b) => self.mprotect(thread, a, b, c)?,
+            PRCTL if a == PR_BLINDFOLD_RELEASE => {
+                self.family(root).map(|family| self.release_object((family, b)))?
+            }
+            MADVISE if is_range(a, b) && c == MADV_REMOVE => self.punch(thread, a, b)?,
             MADVISE if is_range(a, b) => {
                 pages(a, b).try_for_each(|page| self.advise(root, page, c)).map(|()| 0)?
             }
@@ -99,22 +103,27 @@ impl System {
     fn mmap(
         &mut self,
         root: u64,
-        address: u64,
-        length: u64,
-        protection: u64,
-        flags: u64,
-        offset: u64,
+        [address, length, protection, flags, name, offset]: [u64; 6],
     ) -> Result<u64> {
+        let object = (self.family(root)?, name);
         let source = match flags {
             _ if flags & MAP_IMAGE != 0 => Source::Image(offset.wrapping_sub(PAGES_OFFSET) / PAGE),
+            _ if flags & MAP_OBJECT != 0 => Source::Object(object, offset),
+            _ if flags & MAP_SHARED != 0 && flags & MAP_ANONYMOUS != 0 => Source::Object(object, 0),
             _ if flags & MAP_SHARED != 0 => Source::Shared,
             _ if flags & MAP_ANONYMOUS != 0 => Source::Zeros,
             _ => Source::File,
         };
         let start = if flags & MAP_FIXED != 0 { address } else { self.vacancy(root, length)? };
-        self.munmap(root, start, length)?;
-        self.space(root)?.add(start, length, &Mapping::new(source, protection));
-        Ok(start)
+        let replace = |it: &mut Self| {
+            if matches!(source, Source::Object(..)) && !it.open_object(object) {
+                return Ok(EBADF);
+            }
+            it.munmap(root, start, length)?;
+            it.space(root)?.add(start, length, &Mapping::new(source, protection));
+            Ok(start)
+        };
+        self.with_objects(object.0, replace)
     }
 
     fn munmap(&mut self, root: u64, start: u64, length: u64) -> Result {

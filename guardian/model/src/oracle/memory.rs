@@ -2,11 +2,14 @@
 //! Each process's memory as its own instructions and its system calls' results define it (I5).
 
 use super::Oracle;
+use super::objects::{Object, Removal, Spot};
 use crate::image::{PAGES_OFFSET, SCRATCH_PAGES, VICTIM};
 use crate::linux::*;
 use crate::mmu::{self, ACCESSED, Access, Descriptor};
 use crate::{Board, PAGE, page_of, pages};
-use blindfold_abi::{call::Create, process::MAP_IMAGE};
+use blindfold_abi::call::Create;
+use blindfold_abi::process::{MAP_IMAGE, MAP_OBJECT};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
@@ -22,6 +25,13 @@ pub struct Contents {
     pub serial: u64,
 }
 
+impl Contents {
+    pub fn write(&mut self, offset: u64, bytes: &[u8]) {
+        self.bytes[offset as usize..][..bytes.len()].copy_from_slice(bytes);
+        self.serial = serial();
+    }
+}
+
 fn serial() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
@@ -31,16 +41,20 @@ fn contents(bytes: blindfold_abi::Page) -> Rc<Contents> {
     Rc::new(Contents { bytes, serial: serial() })
 }
 
-thread_local! {
-    static ZEROS: Rc<Contents> = contents([0; PAGE as usize]);
+pub fn zeros() -> Rc<Contents> {
+    thread_local! {
+        static ZEROS: Rc<Contents> = contents([0; PAGE as usize]);
+    }
+    ZEROS.with(Rc::clone)
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 enum Origin {
     Zeros,
     Image(u64),
     File,
     Shared,
+    Object(Spot),
     /// Private, but signal frames make its contents unknown.
     Stack,
 }
@@ -49,8 +63,8 @@ enum Origin {
 pub struct Page {
     origin: Origin,
     protection: u64,
-    /// `None` if they are the kernel's to choose, or unknown.
-    pub contents: Option<Rc<Contents>>,
+    /// `None` if they are the kernel's to choose, or an object's, or unknown.
+    contents: Option<Rc<Contents>>,
     wipe_on_fork: bool,
     skip_on_fork: bool,
 }
@@ -65,7 +79,7 @@ impl Page {
 
     fn reset(&mut self) {
         self.contents = match self.origin {
-            Origin::Zeros => Some(ZEROS.with(Rc::clone)),
+            Origin::Zeros => Some(zeros()),
             Origin::Image(index) => VICTIM.clear.get(index as usize).copied().map(contents),
             _ => None,
         };
@@ -73,8 +87,9 @@ impl Page {
 
     /// A fresh page that lies this far on in the same mapping.
     fn later(&self, distance: u64) -> Self {
-        let origin = match self.origin {
+        let origin = match self.origin.clone() {
             Origin::Image(index) => Origin::Image(index + distance / PAGE),
+            Origin::Object(spot) => Origin::Object(Spot { offset: spot.offset + distance, ..spot }),
             other => other,
         };
         let mut page = Self { origin, ..self.clone() };
@@ -83,13 +98,30 @@ impl Page {
     }
 
     pub fn is_private(&self) -> bool {
-        self.contents.is_some() || self.origin == Origin::Stack
+        self.contents.is_some() || matches!(self.origin, Origin::Stack | Origin::Object(_))
+    }
+
+    pub fn spot(&self) -> Option<&Spot> {
+        if let Origin::Object(spot) = &self.origin { Some(spot) } else { None }
+    }
+
+    /// What it must hold, if that is known, now that it is open in a frame.
+    pub fn expected_in(&self, frame: &blindfold_abi::Page) -> Option<Rc<Contents>> {
+        let Some(spot) = self.spot() else { return self.contents.clone() };
+        spot.see(frame, 0..0);
+        Some(spot.contents())
+    }
+
+    /// The invariant that says so.
+    pub fn invariant(&self) -> &'static str {
+        if self.spot().is_some() { "I9" } else { "I5" }
     }
 
     fn write(&mut self, address: u64, bytes: &[u8]) {
-        if let Some(contents) = self.contents.as_mut().map(Rc::make_mut) {
-            contents.bytes[(address % PAGE) as usize..][..bytes.len()].copy_from_slice(bytes);
-            contents.serial = serial();
+        if let Some(spot) = self.spot() {
+            spot.write(address, bytes);
+        } else if let Some(contents) = &mut self.contents {
+            Rc::make_mut(contents).write(address % PAGE, bytes);
         }
     }
 }
@@ -105,6 +137,8 @@ pub struct Space {
     pub blur: usize,
     pub base: u64,
     pub handlers: BTreeMap<u64, u64>,
+    /// The objects that its instance has mapped by name.
+    pub named: Rc<RefCell<BTreeMap<u64, Object>>>,
     pages: BTreeMap<u64, Page>,
     stack: (Range<u64>, Page),
     program_break: Option<u64>,
@@ -121,6 +155,7 @@ impl Space {
             blur: 0,
             base: create.base,
             handlers: BTreeMap::new(),
+            named: Rc::default(),
             pages: BTreeMap::new(),
             stack: (top - STACK_SIZE..top, Page::new(Origin::Stack, data)),
             program_break: None,
@@ -158,7 +193,9 @@ impl Space {
     }
 
     pub fn byte(&self, address: u64) -> Option<u8> {
-        Some(self.page(address)?.contents.as_ref()?.bytes[(address % PAGE) as usize])
+        let page = self.page(address)?;
+        let shared = page.spot().filter(|spot| !spot.is_in_doubt()).map(Spot::contents);
+        Some(shared.as_ref().or(page.contents.as_ref())?.bytes[(address % PAGE) as usize])
     }
 
     pub fn word(&self, address: u64) -> u64 {
@@ -185,12 +222,19 @@ impl Space {
         self.pages.range_mut(start..start + length).map(|(_, page)| page).for_each(change);
     }
 
+    /// The kernel gets a `MADV_REMOVE`.
+    pub fn begin_removal(&self, start: u64, length: u64) -> Vec<Removal> {
+        let pages = self.pages.range(start..start + length);
+        pages.filter_map(|(_, page)| page.spot()).map(Spot::begin_removal).collect()
+    }
+
     /// Does what Linux does when a call has this result.
     pub fn apply(&mut self, number: u64, [a, b, c, d, e, f]: [u64; 6], result: u64) {
         match number {
             BRK => self.set_break(a, result),
             MADVISE if result == 0 || result == ENOMEM => self.edit(a, b, |page| match c {
                 MADV_DONTNEED => page.reset(),
+                MADV_REMOVE => {}
                 MADV_WIPEONFORK => page.wipe_on_fork = true,
                 MADV_DONTFORK => page.skip_on_fork = true,
                 _ => unreachable!("only a stranger may give advice {c}"),
@@ -210,6 +254,13 @@ impl Space {
             MMAP => {
                 let origin = match d {
                     _ if d & MAP_IMAGE != 0 => Origin::Image((f - PAGES_OFFSET) / PAGE),
+                    _ if d & MAP_OBJECT != 0 => {
+                        let object = self.named.borrow_mut().entry(e).or_default().clone();
+                        Origin::Object(Spot { object, offset: f })
+                    }
+                    _ if d & MAP_SHARED != 0 && d & MAP_ANONYMOUS != 0 => {
+                        Origin::Object(Spot { object: Object::default(), offset: 0 })
+                    }
                     _ if d & MAP_SHARED != 0 => Origin::Shared,
                     _ if d & MAP_ANONYMOUS != 0 => Origin::Zeros,
                     _ => Origin::File,
@@ -276,6 +327,10 @@ impl Space {
                 .filter(|leaf| leaf.has(ACCESSED) && leaf.allows(Access::Write, true));
             if let (Some(leaf), Some(shadow)) = (leaf, self.pages.get_mut(&page)) {
                 let (start, end) = (range.start.max(page), range.end.min(page + PAGE));
+                if let Some(spot) = shadow.spot() {
+                    let written = (start - page) as usize..(end - page) as usize;
+                    spot.see(board.ram.page(leaf.output(page)), written);
+                }
                 shadow.write(start, board.ram.bytes(leaf.output(start), (end - start) as usize));
             }
         }
@@ -299,13 +354,18 @@ impl Oracle {
                 if page.origin == Origin::File {
                     page.contents.get_or_insert_with(|| contents(*board.ram.page(at)));
                 }
+                page.expected_in(board.ram.page(at));
                 page.write(address, &value.to_le_bytes());
             }
             board.ram.write(at, value);
         }
         let word = if access == Access::Execute { board.ram.fetch(at) } else { board.ram.read(at) };
-        if page.is_some_and(|page| page.contents.is_some()) {
-            assert!(word == space.word(address), "I5: {address:#x} reads as {word:#x}");
+        // Members that write each other's code must see to the instruction cache themselves.
+        if let Some(page) = page.filter(|page| access != Access::Execute || page.spot().is_none())
+            && let Some(contents) = page.expected_in(board.ram.page(at))
+        {
+            let is_right = contents.bytes[(address % PAGE) as usize..][..8] == word.to_le_bytes();
+            assert!(is_right, "{}: {address:#x} reads as {word:#x}", page.invariant());
         }
         word
     }

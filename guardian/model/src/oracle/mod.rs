@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: BSD-3-Clause
-//! Checks I1 to I8 from the outside.
+//! Checks I1 to I9 from the outside.
 //!
 //! The oracle never reads the Guardian's records. It knows what the hardware can reach, what each
 //! program did, and which calls succeeded.
 
 mod entries;
 mod memory;
+mod objects;
 mod reach;
 mod runtime;
 mod thread;

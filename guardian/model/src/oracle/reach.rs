@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
-//! What each party can reach, through tables, TLBs and walk caches alike (I2, I4 and I5).
+//! What each party can reach, through tables, TLBs and walk caches alike (I2, I4, I5 and I9).
 
+use super::objects::Spot;
 use super::{Gave, Oracle, is_secret};
 use crate::mmu::{ACCESSED, ADDRESS, Access, Descriptor, KERNEL_HALF, NOT_GLOBAL, span};
 use crate::ram::index;
@@ -24,12 +25,15 @@ struct Scan {
 }
 
 /// A running process's leaf for a frame.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone)]
 struct Holder {
     root: u64,
     page: u64,
     leaf: Descriptor,
     exclusive: bool,
+    /// Whether the oracle knew what the page is, and if it is an object's, which.
+    is_settled: bool,
+    spot: Option<Spot>,
 }
 
 #[derive(Default)]
@@ -180,21 +184,26 @@ impl Oracle {
                 let (frame, writes) = (leaf.output(page), leaf.allows(Access::Write, true));
                 assert!(ram.holds(frame) && frame != FIRMWARE, "I4: a process reaches {frame:#x}");
                 let (at, version) = (index(frame), ram.version(frame));
-                let other = survey.holders[at];
-                if other.is_some_and(|it| (it.root, it.page, it.leaf) == (root, page, leaf)) {
+                let other = survey.holders[at].clone();
+                if other
+                    .as_ref()
+                    .is_some_and(|it| (it.root, it.page, it.leaf) == (root, page, leaf))
+                {
                     continue;
                 }
                 let is_free = gave[at] == Gave::Nothing || is_reclaiming;
                 assert!(is_free, "I4: a process has the Guardian's {frame:#x}");
                 survey.marks[at] |= if writes { WRITTEN } else { 0 };
                 let public = survey.marks[at] & KERNEL_READS != 0;
+                let expected = (space.tracked && is_settled).then(|| space.check_leaf(page, leaf));
+                let spot = expected.and_then(|page| page.spot()).cloned();
                 if leaf.allows(Access::Execute, true) {
                     assert!(!public, "I5: the kernel chooses the code at {page:#x}");
-                    let stale = ram.has_stale_instructions(frame) && !writes;
+                    let may_change = writes || spot.is_some() || space.tracked && !is_settled;
+                    let stale = ram.has_stale_instructions(frame) && !may_change;
                     assert!(!stale, "I5: stale instructions at {page:#x}");
                 }
 
-                let expected = (space.tracked && is_settled).then(|| space.check_leaf(page, leaf));
                 let private = expected.is_some_and(|page| page.is_private());
                 if private {
                     assert!(!public, "I4: the kernel reaches the private page {page:#x}");
@@ -202,18 +211,22 @@ impl Oracle {
                 } else if !space.tracked {
                     assert!(!survey.has_secret(ram, frame), "I4: a stranger reaches a secret");
                 }
-                if let Some(contents) = expected.and_then(|page| page.contents.as_ref()) {
+                if let Some(expected) = expected
+                    && let Some(contents) = expected.expected_in(ram.page(frame))
+                {
                     let known = (version, contents.serial);
                     let seen = std::mem::replace(&mut survey.scans[at].equal_to, known);
                     let same = seen == known || *ram.page(frame) == contents.bytes;
-                    assert!(same, "I5: {page:#x} has other contents");
+                    assert!(same, "{}: {page:#x} has other contents", expected.invariant());
                 }
 
-                let exclusive = private && writes;
+                let exclusive = private && writes && spot.is_none();
                 if let Some(other) = other.filter(|it| (it.root, it.page) != (root, page)) {
                     assert!(!exclusive && !other.exclusive, "I4: {frame:#x} has two users");
+                    let is_unknown = !is_settled || !other.is_settled;
+                    assert!(other.spot == spot || is_unknown, "I9: {frame:#x} serves another page");
                 }
-                survey.holders[at] = Some(Holder { root, page, leaf, exclusive });
+                survey.holders[at] = Some(Holder { root, page, leaf, exclusive, is_settled, spot });
             }
         };
         let state = &board.cores[core];

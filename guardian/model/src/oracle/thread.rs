@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! What the kernel learns from a thread, and where that thread goes on (I6 and I7).
 
+use super::objects::Removal;
 use super::runtime::Standing;
 use super::{Oracle, Purpose};
 use crate::image::{ENTRY, SIGNAL_RETURN};
@@ -42,6 +43,8 @@ pub struct Thread {
     is_cut_short: bool,
     /// It is to make a `getrandom` again, which may have written a part of its buffer.
     repeats_getrandom: bool,
+    /// The pages of objects that its call is to remove.
+    removals: Vec<Removal>,
     child: Option<u64>,
     child_has_run: bool,
     parent: Option<u64>,
@@ -69,6 +72,7 @@ impl Thread {
             preview: 0,
             is_cut_short: false,
             repeats_getrandom: false,
+            removals: Vec::new(),
             child: None,
             child_has_run: false,
             parent: None,
@@ -115,7 +119,7 @@ fn arity(number: u64) -> usize {
     match number {
         GETPID | RT_SIGRETURN => 0,
         EXIT | BRK => 1,
-        MUNMAP => 2,
+        MUNMAP | PRCTL => 2,
         READ | WRITE | MPROTECT | MADVISE => 3,
         RT_SIGACTION | RT_SIGPROCMASK => 4,
         CLONE | MREMAP => 5,
@@ -234,6 +238,10 @@ impl Oracle {
         assert!(number == asked && is_bare, "I6: call {asked} shows {shown:x?}");
         match number {
             WRITE => thread.readable = (buffer..buffer + length, true),
+            MADVISE if arguments[2] == MADV_REMOVE => {
+                let removals = self.space_of(handle).begin_removal(arguments[0], arguments[1]);
+                self.thread(handle).removals = removals;
+            }
             RT_SIGRETURN => {
                 let (context, blocked) = thread.interrupted.pop().expect("it is in a handler");
                 thread.context = Context { tls: thread.context.tls, ..context };
@@ -306,6 +314,8 @@ impl Oracle {
         if state != State::Paused {
             let result = now.registers.x[0];
             let fails = !is_restart && is_error(result);
+            let removals = std::mem::take(&mut self.thread(handle).removals);
+            removals.into_iter().for_each(|removal| removal.end(!is_restart && !fails));
             assert!(fails || !must_fail, "I5: a call that was cut short does not fail");
             if is_restart {
                 expected.pc -= 4;

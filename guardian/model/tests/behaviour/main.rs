@@ -29,6 +29,7 @@ mod lockdown;
 mod marks;
 mod moves;
 mod numbers;
+mod objects;
 mod outputs;
 mod paging;
 mod previews;

@@ -15,7 +15,7 @@ blindfold_model::system_calls! {
     NANOSLEEP = nanosleep, TIMER_CREATE = timer_create, TIMER_DELETE = timer_delete,
     PTRACE = ptrace, SIGALTSTACK = sigaltstack, RT_SIGSUSPEND = rt_sigsuspend,
     RT_SIGTIMEDWAIT = rt_sigtimedwait, GETGROUPS = getgroups, SETGROUPS = setgroups,
-    UNAME = uname, PRCTL = prctl, ADJTIMEX = adjtimex, MQ_NOTIFY = mq_notify, MSGRCV = msgrcv,
+    UNAME = uname, ADJTIMEX = adjtimex, MQ_NOTIFY = mq_notify, MSGRCV = msgrcv,
     MSGSND = msgsnd, SEMGET = semget, SEMCTL = semctl, SEMOP = semop, SHMGET = shmget,
     SHMCTL = shmctl, SOCKET = socket, SOCKETPAIR = socketpair, BIND = bind,
     GETSOCKNAME = getsockname, RECVFROM = recvfrom, SETSOCKOPT = setsockopt,
@@ -25,6 +25,7 @@ blindfold_model::system_calls! {
     ACCEPT4 = accept4, RECVMMSG = recvmmsg, WAIT4 = wait4,
     NAME_TO_HANDLE_AT = name_to_handle_at, OPEN_BY_HANDLE_AT = open_by_handle_at,
     SENDMMSG = sendmmsg, SCHED_SETATTR = sched_setattr, SECCOMP = seccomp, EXECVEAT = execveat,
+    REMAP_FILE_PAGES = remap_file_pages,
     PREADV2 = preadv2, CLONE3 = clone3, CLOSE_RANGE = close_range, FUTEX_WAITV = futex_waitv,
 }
 

@@ -84,6 +84,48 @@ fn a_frame_is_mapped_or_hidden_for_a_process_but_not_both() {
 }
 
 #[test]
+fn of_two_frames_for_an_objects_page_only_one_is_opened() {
+    let ends = explore(SCHEDULES, || {
+        let (mut system, first, second) = objects::relatives();
+        let copy = objects::copy_of(&mut system, first);
+        system.fault_in(system.root(first), ARENA, true).unwrap();
+        system.map(system.root(second), ARENA, copy | USER_PAGE | READ_ONLY).unwrap();
+        race!(system, |it| it.store(first, ARENA, &[secret(3)]).is_ok(), |it| {
+            it.load(second, ARENA).is_ok()
+        })
+    });
+    assert_eq!(ends, EITHER);
+}
+
+#[test]
+fn an_objects_page_is_discarded_or_opened_but_not_both() {
+    let ends = explore(SCHEDULES, || {
+        let (mut system, first, second) = objects::relatives();
+        system.unmap_everywhere(system.root(first), ARENA).unwrap();
+        system.fault_in(system.root(second), ARENA, true).unwrap();
+        system.begin(first, MADVISE, &[ARENA, PAGE, MADV_REMOVE]);
+        race!(system, |it| it.call(Call::Punch, &[first, ARENA + PAGE]).is_ok(), |it| {
+            it.store(second, ARENA, &[secret(3)]).is_ok()
+        })
+    });
+    assert_eq!(ends, EITHER);
+}
+
+#[test]
+fn two_members_that_first_touch_a_page_at_once_keep_both_their_writes() {
+    let ends = explore(SCHEDULES, || {
+        let (mut system, first, second) = objects::relatives();
+        let page = ARENA + PAGE;
+        let stored = race!(system, |it| it.store(first, page, &[secret(3)]), |it| {
+            it.store(second, page + 8, &[secret(4)])
+        });
+        assert_eq!(stored, [Ok(()); 2]);
+        words(&mut system, first, page)
+    });
+    assert_eq!(ends, [[secret(3), secret(4)]]);
+}
+
+#[test]
 fn a_frame_has_one_taker() {
     let ends = explore(SCHEDULES, || {
         let (mut system, thread, frame) = about_to_touch();
