@@ -48,11 +48,12 @@ CASE(shares, "relatives see each other's writes, in pages that were touched or n
 	EXPECT(holds(map_shared(SIZE), SIZE, 0));
 }
 
-CASE(keeps, "munmap, MADV_DONTNEED and mprotect discard nothing")
+CASE(keeps, "munmap, msync, MADV_DONTNEED and mprotect discard nothing")
 {
 	char *memory = shared_filled(SIZE, 1);
 
 	IN_CHILD(OK(munmap(memory, SIZE)));
+	OK(msync(memory, SIZE, MS_SYNC));
 	OK(madvise(memory, SIZE, MADV_DONTNEED));
 	FAILS(madvise(memory, SIZE, MADV_FREE), EINVAL);
 	OK(mprotect(memory, SIZE, PROT_READ));
@@ -294,6 +295,17 @@ CASE(names, NULL)
 	FAILS(try_named(5, 0, PAGE), EBADF);
 	IN_CHILD(OK(execl(self, self, "stranger", NULL)));
 	EXPECT(holds(first + PAGE, PAGE, 1));
+}
+
+CASE(orphans, NULL)
+{
+	long bytes = counter("guardian_bytes");
+
+	for (int name = 0; name < 40; name++)
+		IN_CHILD(poke(named(name, 0, PAGE), name));
+	COMPARE(counter("guardian_bytes") - bytes, <, 40 * 4 * PAGE);
+	for (int name = 0; name < 40; name++)
+		EQUAL(peek(named(name, 0, PAGE)), name);
 }
 
 CASE(stranger, NULL)

@@ -9,6 +9,7 @@ shares() {
 	check_guarded "root neither reads nor changes it through /proc" run objects hidden
 	check "control: it does both to an ordinary process" run objects-plain exposed
 	check_guarded "a name is its instance's, is made once, and ends when released" run objects names
+	check_guarded "an object outlives its maker, and keeps none of that one's Guardian memory" run objects orphans
 	check_guarded "mapping, forking and removing 64 GiB take few steps" run objects vast
 	check_nothing_is_left
 }

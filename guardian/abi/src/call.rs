@@ -101,6 +101,8 @@ numbered! {
         Heap = 1,
         /// `(frame, root, number)`: a ledger node that [`Call::Reclaim`] evicted.
         Node = 2,
+        /// `(first frame, count, family)`: a block for the arena of a family's objects.
+        ObjectHeap = 3,
     }
 
     /// How a system call ends. A thread that is in none ignores this.

@@ -29,6 +29,8 @@ numbered! {
         FirstUse = 0x00a,
         /// The call has done a part of its work, or met a frame in passing. Make it again at once.
         Again = 0x00b,
+        /// Donate heap for the objects of the process's family.
+        NeedObjectHeap = 0x00c,
 
         /// The process has no memory at the address.
         Unmapped = 0x101,

@@ -30,14 +30,19 @@ fn id_of(arena: NonNull<Arena>) -> ArenaId {
     arena.expose_provenance().try_into().expect("addresses have 64 bits")
 }
 
-/// Lends this core's arena, if it has one.
 #[inline(always)]
-fn with_own_arena<R>(use_arena: impl FnOnce(&Arena) -> R) -> Option<R> {
+fn own_arena() -> Option<ArenaId> {
     let id: u64;
     // SAFETY: EL3 may read the register, and that has no effect.
     unsafe { asm!("mrs {}, tpidr_el2", out(reg) id, options(nomem, nostack, preserves_flags)) };
+    ArenaId::new(id)
+}
+
+/// Lends this core's arena, if it has one.
+#[inline(always)]
+fn with_own_arena<R>(use_arena: impl FnOnce(&Arena) -> R) -> Option<R> {
     // SAFETY: by the contract of `Heap`, the arena has not been retired, and no other core uses it.
-    ArenaId::new(id).map(|id| use_arena(unsafe { arena_of(id).as_ref() }))
+    own_arena().map(|id| use_arena(unsafe { arena_of(id).as_ref() }))
 }
 
 // SAFETY: each allocation has its own part of a block, which stays until all of those are freed.
@@ -91,8 +96,13 @@ impl Heap for Hardware {
     #[inline(always)]
     fn allocate_from(&self, arena: Option<ArenaId>) {
         let id = arena.map_or(0, ArenaId::get);
-        // SAFETY: only `with_own_arena` reads the register.
+        // SAFETY: only `own_arena` reads the register.
         unsafe { asm!("msr tpidr_el2, {}", in(reg) id, options(nostack, preserves_flags)) };
+    }
+
+    #[inline(always)]
+    fn own_arena(&self) -> Option<ArenaId> {
+        own_arena()
     }
 
     #[inline(always)]

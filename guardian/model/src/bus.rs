@@ -294,6 +294,10 @@ impl Heap for Bus {
         assert!(!is_shared, "I8: two cores allocate from one arena");
     }
 
+    fn own_arena(&self) -> Option<ArenaId> {
+        self.board().cores[self.current.get()].arena
+    }
+
     fn has_room(&self) -> bool {
         Unmetered::begin().source().has_room()
     }

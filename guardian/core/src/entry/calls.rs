@@ -71,6 +71,9 @@ impl<M: Machine> Guardian<M> {
             Request::DonateHeap { first, count, root } => {
                 self.processes.donate(memory, root, first, count)?.into()
             }
+            Request::DonateObjectHeap { first, count, family } => {
+                self.donate_object_heap(family, first, count)?.into()
+            }
             Request::RestoreNode { frame, root, number } => {
                 self.restore_node(frame, root, number)?.into()
             }
@@ -237,6 +240,12 @@ impl<M: Machine> Guardian<M> {
             family.forget(self.memory.cpu(), token);
         }
         Reply::default()
+    }
+
+    #[inline(never)]
+    fn donate_object_heap(&self, family: u64, first: Frame, count: u64) -> Result {
+        let family = self.processes.family(&self.memory, family).ok_or(Status::BadArgument)?;
+        family.objects.donate(&self.memory, first, count)
     }
 
     /// A family that has gone has taken its objects with it.

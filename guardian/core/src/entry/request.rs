@@ -30,6 +30,7 @@ pub enum Request {
 
     DonateSpares { first: Frame, count: u64 },
     DonateHeap { first: Frame, count: u64, root: Frame },
+    DonateObjectHeap { first: Frame, count: u64, family: u64 },
     RestoreNode { frame: Frame, root: Frame, number: u64 },
     ReclaimSpare,
     ReclaimHeap,
@@ -116,6 +117,9 @@ impl Request {
             Call::Donate => match known(x[1])? {
                 Gift::Frames => Self::DonateSpares { first: frame(2)?, count: x[3] },
                 Gift::Heap => Self::DonateHeap { first: frame(2)?, count: x[3], root: frame(4)? },
+                Gift::ObjectHeap => {
+                    Self::DonateObjectHeap { first: frame(2)?, count: x[3], family: x[4] }
+                }
                 Gift::Node => Self::RestoreNode { frame: frame(2)?, root: frame(3)?, number: x[4] },
             },
             Call::SetPt => Self::SetEntry(Store {

@@ -41,6 +41,15 @@ impl<M: Machine> Memory<M> {
         self.machine.allocate_from(None);
     }
 
+    /// Allocates from another arena that this core has to itself, for a while.
+    pub fn allocating_from<T>(&self, arena: &Arena, act: impl FnOnce() -> T) -> T {
+        let usual = self.machine.own_arena();
+        self.allocate_from(arena);
+        let result = act();
+        self.machine.allocate_from(usual);
+        result
+    }
+
     /// Makes sure that the next few allocations succeed.
     pub fn need_room(&self) -> Result {
         Ok(require(self.machine.has_room(), Status::NeedHeap)?)

@@ -117,6 +117,8 @@ pub trait Heap {
     fn add_block(&self, arena: Option<ArenaId>, first: u64, frames: u64) -> ArenaId;
     /// Sets where this core's allocations come from. With no arena, they fail.
     fn allocate_from(&self, arena: Option<ArenaId>);
+    /// What this core last gave to [`Heap::allocate_from`].
+    fn own_arena(&self) -> Option<ArenaId>;
     /// Whether this core's next [`ROOM`] bytes of allocations are certain to succeed.
     fn has_room(&self) -> bool;
     /// Ends an arena. Each of its blocks becomes empty once all that it holds has been freed.

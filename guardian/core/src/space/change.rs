@@ -244,7 +244,7 @@ impl Space {
             Change::Map(wish) => {
                 self.plan_map(wish, result)?;
                 if let Backing::Object { name: name @ OBJECT_NAMES.., .. } = wish.region.backing {
-                    self.objects.add_anonymous(memory.cpu(), name);
+                    self.objects.add_anonymous(memory, name)?;
                 }
             }
             Change::Attach(wish) => {

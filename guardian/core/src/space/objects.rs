@@ -13,7 +13,7 @@ use blindfold_abi::status::Status;
 use blindfold_guards::Guard;
 
 use super::ledger::{Ledger, UNTOUCHED};
-use crate::frames::{Frame, Memory, Opening, Phys, Use, ZEROS};
+use crate::frames::{Arena, Frame, Memory, Opening, Phys, Use, ZEROS};
 use crate::platform::{Budget, Cpu, Lock, Machine, Rank, Result};
 
 /// No page of an object lies beyond this offset.
@@ -45,6 +45,8 @@ struct Table {
     by_name: BTreeMap<u64, Object>,
     /// Names only rise, so none comes back for an object of zeros.
     next_name: u64,
+    /// An object may outlive its maker, and would keep a whole block of that one's arena.
+    arena: Arena,
 }
 
 /// Those of one instance. Nothing counts their mappings: if the kernel ends an object too soon, the
@@ -79,11 +81,34 @@ impl Object {
     }
 }
 
+fn live(by_name: &mut BTreeMap<u64, Object>, name: u64) -> Result<&mut Object> {
+    let object = by_name.get_mut(&name).ok_or(Status::WrongPage)?;
+    Guard::ObjectEnded.require(!object.has_ended, Status::WrongPage)?;
+    Ok(object)
+}
+
 impl Table {
     fn live(&mut self, name: u64) -> Result<&mut Object> {
-        let object = self.by_name.get_mut(&name).ok_or(Status::WrongPage)?;
-        Guard::ObjectEnded.require(!object.has_ended, Status::WrongPage)?;
-        Ok(object)
+        live(&mut self.by_name, name)
+    }
+
+    /// Makes a change that allocates.
+    fn grow<T>(
+        &mut self,
+        memory: &Memory<impl Machine>,
+        change: impl FnOnce(&mut BTreeMap<u64, Object>) -> Result<T>,
+    ) -> Result<T> {
+        let changed = memory.allocating_from(&self.arena, || change(&mut self.by_name));
+        changed.map_err(|failure| match failure.status {
+            Status::NeedHeap => Status::NeedObjectHeap.into(),
+            _ => failure,
+        })
+    }
+
+    fn add(&mut self, memory: &Memory<impl Machine>, name: u64) -> Result {
+        self.grow(memory, |by_name| {
+            memory.need_room().map(|()| _ = by_name.entry(name).or_default())
+        })
     }
 }
 
@@ -93,19 +118,24 @@ impl Objects {
         OBJECT_NAMES + memory.fresh_id()
     }
 
-    /// Makes the object with such a name, for which there is room.
-    pub(super) fn add_anonymous(&self, cpu: &impl Cpu, name: u64) {
-        self.0.lock(cpu, Rank::Objects).by_name.insert(name, Object::default());
+    /// Adds a donated block to their arena.
+    pub fn donate(&self, memory: &Memory<impl Machine>, first: Frame, count: u64) -> Result {
+        memory.grow(&mut self.0.lock(memory.cpu(), Rank::Objects).arena, first, count)
     }
 
-    /// Whether a program's name stands for an object. A new one does from now on: there is room.
-    pub fn find_or_add(&self, cpu: &impl Cpu, name: u64) -> bool {
-        let mut table = self.0.lock(cpu, Rank::Objects);
+    /// Makes the object with a name from [`Self::fresh_name`].
+    pub(super) fn add_anonymous(&self, memory: &Memory<impl Machine>, name: u64) -> Result {
+        self.0.lock(memory.cpu(), Rank::Objects).add(memory, name)
+    }
+
+    /// Whether a program's name stands for an object. A new one does from now on.
+    pub fn find_or_add(&self, memory: &Memory<impl Machine>, name: u64) -> Result<bool> {
+        let mut table = self.0.lock(memory.cpu(), Rank::Objects);
         if Guard::NameOnce.passes(name >= table.next_name) {
+            table.add(memory, name)?;
             table.next_name = table.next_name.max(name + 1);
-            table.by_name.entry(name).or_default();
         }
-        table.live(name).is_ok()
+        Ok(table.live(name).is_ok())
     }
 
     /// The id that the ledger has for a page.
@@ -124,7 +154,9 @@ impl Objects {
         is_written: bool,
     ) -> Result {
         let mut table = self.0.lock(memory.cpu(), Rank::Objects);
-        let slot = table.live(page.name)?.ledger.slot(memory, key(page.offset))?;
+        let slot = table.grow(memory, |by_name| {
+            live(by_name, page.name)?.ledger.slot(memory, key(page.offset))
+        })?;
         let id = match memory.read(slot) {
             UNTOUCHED => ZEROS,
             recorded => recorded,
@@ -179,13 +211,14 @@ impl Objects {
         Ok(())
     }
 
-    /// Takes a step toward having none.
+    /// Takes a step toward having none, and no arena. This core then has none either.
     pub fn clear(&self, memory: &Memory<impl Machine>, budget: &mut Budget) -> Result {
         let mut table = self.0.lock(memory.cpu(), Rank::Objects);
         while let Some(mut last) = table.by_name.last_entry() {
             last.get_mut().empty(memory, budget)?;
             last.remove();
         }
+        memory.retire(&mut table.arena);
         Ok(())
     }
 }

@@ -153,8 +153,7 @@ pub fn mmap(
     let file = if let Backing::Object { name, .. } = region.backing { name } else { int(file) };
     // A name is used as it is asked for, since calls may land in any order.
     if known.contains(MapFlags::OBJECT) {
-        caller.memory.need_room()?;
-        require(caller.process.space.objects.find_or_add(caller.memory.cpu(), file), EBADF)?;
+        require(caller.process.space.objects.find_or_add(caller.memory, file)?, EBADF)?;
     }
     let change = Change::Map(Wish { place, length, region });
     take_off(caller, change, [at, size, access, flags, file, offset])

@@ -246,11 +246,15 @@ impl System {
                 let frame = self.allocate()?;
                 self.call(Call::Donate, &[Gift::Frames as u64, frame, 1]).map(drop)
             }),
-            Status::NeedHeap if self.board.false_needs != 0 => {
+            Status::NeedHeap | Status::NeedObjectHeap if self.board.false_needs != 0 => {
                 self.board.false_needs -= 1;
                 Ok(())
             }
             Status::NeedHeap => self.donate_heap(root, detail.div_ceil(PAGE).max(HEAP_STEP)),
+            Status::NeedObjectHeap => {
+                let family = self.family(root)?;
+                self.donate_blocks(Gift::ObjectHeap, family, HEAP_STEP)
+            }
             Status::NeedNode => self.restore_node(root, detail),
             Status::FirstUse | Status::Again => Ok(()),
             _ => Err(status),
@@ -258,7 +262,11 @@ impl System {
     }
 
     /// Adds this many frames to a root's arena, in as few blocks as the free frames allow.
-    pub fn donate_heap(&mut self, root: u64, mut frames: u64) -> Result {
+    pub fn donate_heap(&mut self, root: u64, frames: u64) -> Result {
+        self.donate_blocks(Gift::Heap, root, frames)
+    }
+
+    fn donate_blocks(&mut self, gift: Gift, owner: u64, mut frames: u64) -> Result {
         while frames != 0 {
             let (first, mut count) = (self.allocate()?, 1);
             while count < frames.min(MAX_GIFT)
@@ -266,7 +274,7 @@ impl System {
             {
                 count += self.allocate().map(|_| 1)?;
             }
-            if let Err(status) = self.call(Call::Donate, &[Gift::Heap as u64, first, count, root]) {
+            if let Err(status) = self.call(Call::Donate, &[gift as u64, first, count, owner]) {
                 self.kernel.free.extend(crate::pages(first, count * PAGE));
                 return Err(status);
             }

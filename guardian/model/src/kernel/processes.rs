@@ -60,9 +60,10 @@ impl System {
     pub fn create(&mut self, image: &'static Image, request: Create, header: &[u8]) -> Result<u64> {
         let buffer = self.pass_request(request, header);
         let thread = self.insist(request.root, Call::ProcCreate, &[buffer])?;
+        let family = self.family(request.joins).unwrap_or(thread);
         let mut space = Space {
             image,
-            family: thread,
+            family,
             pages: BTreeMap::new(),
             program_break: BREAK,
             nodes: BTreeMap::new(),
@@ -165,7 +166,8 @@ impl System {
     pub fn run_on(&mut self, core: usize, thread: u64) -> Result {
         self.pause(thread);
         for _ in 0..MAX_NEEDS {
-            if matches!(self.task(thread)?.trap, Some(Trap::Guardian(Status::Busy, ..))) {
+            let trap = self.task(thread)?.trap;
+            if matches!(trap, Some(Trap::Guardian(Status::Busy | Status::Again, ..))) {
                 self.stand_aside(Turn::Waiting);
             }
             self.serve(thread)?;

@@ -41,7 +41,8 @@ impl Entry {
         match self.purpose {
             Purpose::Thread(thread) => Some(thread),
             Purpose::Call(
-                ProcSignal | Fork | MoveUmem | ThreadExit | Preview | CutShort | Punch | Hold | Recover,
+                ProcSignal | Fork | MoveUmem | ThreadExit | Preview | CutShort | Punch | Hold
+                | Recover,
                 given,
             ) => Some(given[0]),
             _ => None,

@@ -2,7 +2,7 @@
 //! New processes of an application, which join an instance.
 
 use crate::*;
-use blindfold_abi::process::{PR_BLINDFOLD_EXEC, SVC_THREAD};
+use blindfold_abi::process::{MAP_OBJECT, PR_BLINDFOLD_EXEC, SVC_THREAD};
 use blindfold_model::image::APPLICATION;
 
 const WORD: u64 = 0x77;
@@ -34,6 +34,17 @@ fn a_process_joins_with_no_header_and_with_none_of_the_members_memory() {
     assert_eq!(system.load(thread, SCRATCH), Ok(0));
     assert_eq!(system.fetch(thread, BASE), system.fetch(member, BASE));
     assert_eq!(system.ask(thread, SVC_THREAD, &[member]), Ok(Some(1)));
+}
+
+#[test]
+fn a_process_that_joins_finds_the_instances_objects_after_their_maker_has_gone() {
+    let (mut system, member, root) = application();
+    mmap(&mut system, member, ARENA, 1, DATA, MAP_SHARED | MAP_OBJECT);
+    system.store(member, ARENA, &[5]).unwrap();
+    let thread = join(&mut system, root, WORD).unwrap();
+    system.kill(root).unwrap();
+    mmap(&mut system, thread, ARENA, 1, DATA, MAP_SHARED | MAP_OBJECT);
+    assert_eq!(system.load(thread, ARENA), Ok(5));
 }
 
 #[test]

@@ -322,6 +322,20 @@ fn the_last_member_takes_the_ledgers_that_the_kernel_has_left() {
 }
 
 #[test]
+fn an_object_keeps_none_of_its_makers_heap() {
+    let (mut system, thread) = spread_over(1);
+    let [bytes, _] = held(&mut system);
+    for name in 1..=3 {
+        let child = fork(&mut system, thread);
+        map_named(&mut system, child, ARENA, name, 0).unwrap();
+        system.store(child, ARENA, &[secret(3)]).unwrap();
+        system.kill(system.root(child)).unwrap();
+    }
+    // A node for each, and at most one more block of the objects' own heap.
+    assert!((3 * PAGE..=5 * PAGE).contains(&(held(&mut system)[0] - bytes)));
+}
+
+#[test]
 fn a_shared_lock_passes_between_members_only_when_it_is_free() {
     const OWNER: u64 = 100;
     const WAITER: u64 = 200;

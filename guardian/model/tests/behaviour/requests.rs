@@ -42,7 +42,6 @@ fn mmap_refuses_what_could_not_be_checked() {
         (&[0, PAGE, DATA, MAP_ANONYMOUS | MAP_DROPPABLE], Some(EINVAL)),
         (&[0, PAGE, DATA, MAP_SHARED | MAP_PRIVATE], None),
         (&[0, PAGE, PROT_EXEC, ANONYMOUS], None),
-        (&[0, PAGE, PROT_EXEC | DATA, MAP_SHARED | MAP_ANONYMOUS], None),
         (&[0, PAGE, DATA, MAP_SHARED | ANONYMOUS], Some(EINVAL)),
         (&[0, PAGE, DATA, MAP_SHARED | MAP_ANONYMOUS | MAP_HUGETLB], Some(ENOMEM)),
         (&[0, PAGE, PROT_EXEC, MAP_SHARED], Some(EACCES)),

@@ -10,14 +10,14 @@
 /* What the allocator keeps of a block for itself */
 #define HEAP_OVERHEAD		256
 
-static int donate(enum g_gift gift, gfp_t gfp, unsigned int order, u64 root)
+static int donate(enum g_gift gift, gfp_t gfp, unsigned int order, u64 owner)
 {
 	struct page *page = alloc_pages(GFP_KERNEL_ACCOUNT | gfp | __GFP_NOWARN, order);
 	u64 status;
 
 	if (!page)
 		return -ENOMEM;
-	status = guardian(G_DONATE, gift, page_to_phys(page), 1 << order, root, 0).status;
+	status = guardian(G_DONATE, gift, page_to_phys(page), 1 << order, owner, 0).status;
 	if (WARN_ON_ONCE(status != G_OK)) {
 		__free_pages(page, order);
 		return -ENOMEM;
@@ -42,6 +42,11 @@ int blindfold_donate_heap(struct blindfold_space *space, u64 bytes)
 	}
 	WRITE_ONCE(space->heap_order, order);
 	return 0;
+}
+
+int blindfold_donate_object_heap(u64 family)
+{
+	return donate(G_GIFT_OBJECT_HEAP, 0, MIN_HEAP_ORDER, family);
 }
 
 /* Succeeds if it could give any. */

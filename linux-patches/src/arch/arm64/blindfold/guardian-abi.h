@@ -64,6 +64,7 @@ enum g_status {
 	G_PREFETCH_WRITE = 0x9,
 	G_FIRST_USE = 0xa,
 	G_AGAIN = 0xb,
+	G_NEED_OBJECT_HEAP = 0xc,
 	G_UNMAPPED = 0x101,
 	G_FORBIDDEN = 0x102,
 	G_NOT_A_TABLE = 0x103,
@@ -106,6 +107,7 @@ enum g_gift {
 	G_GIFT_FRAMES = 0x0,
 	G_GIFT_HEAP = 0x1,
 	G_GIFT_NODE = 0x2,
+	G_GIFT_OBJECT_HEAP = 0x3,
 };
 
 enum g_resume {

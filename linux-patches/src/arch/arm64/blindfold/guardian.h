@@ -48,7 +48,7 @@ static __always_inline struct g_result guardian(enum g_call call, u64 a, u64 b, 
 
 static inline bool g_is_need(u64 status)
 {
-	return status >= G_NEED_READ && status <= G_AGAIN;
+	return status >= G_NEED_READ && status < G_UNMAPPED;
 }
 
 static inline bool g_is_stop(u64 status)

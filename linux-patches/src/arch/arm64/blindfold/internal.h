@@ -89,6 +89,7 @@ int blindfold_supply_dying(int (*provide)(struct g_result), struct g_result resu
 
 /* gifts.c */
 int blindfold_donate_heap(struct blindfold_space *space, u64 bytes);
+int blindfold_donate_object_heap(u64 family);
 int blindfold_donate_frames(u64 wanted);
 void blindfold_take_back_heap(void);
 bool blindfold_take_back_frame(void);

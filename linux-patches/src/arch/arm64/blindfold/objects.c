@@ -28,8 +28,6 @@ struct object {
 	loff_t committed;
 };
 
-static struct vm_operations_struct mapping_operations __ro_after_init;
-
 static vm_fault_t object_fault(struct vm_fault *vmf)
 {
 	struct address_space *mapping = vmf->vma->vm_file->f_mapping;
@@ -43,6 +41,27 @@ static vm_fault_t object_fault(struct vm_fault *vmf)
 		set_page_dirty(vmf->page);
 	return result;
 }
+
+#ifdef CONFIG_NUMA
+static int object_set_policy(struct vm_area_struct *vma, struct mempolicy *policy)
+{
+	return blindfold_shmem_operations->set_policy(vma, policy);
+}
+
+static struct mempolicy *object_get_policy(struct vm_area_struct *vma, unsigned long address)
+{
+	return blindfold_shmem_operations->get_policy(vma, address);
+}
+#endif
+
+static const struct vm_operations_struct mapping_operations = {
+	.fault = object_fault,
+	.map_pages = filemap_map_pages,
+#ifdef CONFIG_NUMA
+	.set_policy = object_set_policy,
+	.get_policy = object_get_policy,
+#endif
+};
 
 static int object_mmap(struct file *file, struct vm_area_struct *vma)
 {
@@ -237,11 +256,3 @@ void blindfold_put_objects(struct blindfold_objects *objects)
 	if (objects)
 		kref_put(&objects->users, free_objects);
 }
-
-static int __init copy_operations(void)
-{
-	mapping_operations = *blindfold_shmem_operations;
-	mapping_operations.fault = object_fault;
-	return 0;
-}
-fs_initcall(copy_operations);

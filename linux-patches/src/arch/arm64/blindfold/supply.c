@@ -106,6 +106,8 @@ static int provide(struct g_result result)
 		return blindfold_donate_frames(result.address);
 	case G_NEED_HEAP:
 		return blindfold_donate_heap(current->mm->context.blindfold, result.address);
+	case G_NEED_OBJECT_HEAP:
+		return blindfold_donate_object_heap(blindfold_current_family());
 	case G_NEED_NODE:
 		return blindfold_restore_node(current->mm->context.blindfold, result.address);
 	case G_AGAIN:
