@@ -17,6 +17,7 @@ split_programs() {
 }
 
 # has_flag OPTION: whether ADAPT_FLAGS gives it.
+# shellcheck disable=SC2154 # split_programs sets it.
 has_flag() { [[ " ${adapt_flags[*]} " == *" $1"[\ =]* ]]; }
 
 # A script's --check runs before the build, and sets this: paths under build/ may not exist yet.

@@ -17,7 +17,7 @@ fn what_is_not_an_arm64_program_is_named() {
         ("head -c 40 show >in", "truncated"),
         ("head -c 5000 show >in", "truncated"),
         ("head -c -1 show >in", "truncated"),
-        ("adapt show -o in $usual", "already adapted"),
+        ("adapt show -qo in $usual", "already adapted"),
         ("library in", "is a library"),
         ("compile show in -c", "object file"),
         ("compile show in -Wl,-I,/lib/ld-musl-aarch64.so.1", "not glibc's"),
