@@ -238,6 +238,14 @@ CASE(bad_pointers, "a bad pointer gives EFAULT, and the program goes on")
 	EXPECT(contains("/data/note", "signed\n"));
 }
 
+CASE(unreadable_memory, "a call reads untouched memory that is only writable, or only executable")
+{
+	int file = OK(open("/tmp/file", O_RDWR | O_CREAT, 0600));
+
+	EQUAL(write(file, OK(mmap(NULL, PAGE, PROT_WRITE, ANONYMOUS, -1, 0)), 8), 8);
+	EQUAL(write(file, OK(mmap(NULL, PAGE, PROT_EXEC, ANONYMOUS, -1, 0)), 8), 8);
+}
+
 CASE(scripts, "a script in the image runs by its interpreter, with its arguments and variables")
 {
 	IN_CHILD(execle("/data/script", "ignored", "given", NULL, (char *[]){ "NAME=value", NULL }); _exit(1));

@@ -90,7 +90,7 @@ pub fn duplicate(task: &Task, number: u64, lowest: u64, closes_on_exec: bool) ->
 }
 
 pub fn dup3(task: &Task, [old, new, flags, ..]: Arguments) -> Result<Reply> {
-    require(old as Fd != new as Fd, EINVAL)?;
+    require(old as Fd != new as Fd && flags as u32 & !Open::CLOEXEC.bits() == 0, EINVAL)?;
     let file = task.file(old)?;
     let new = call!(dup3, old, new, flags)?;
     task.close(new as Fd);

@@ -224,8 +224,15 @@ pub fn fallocate(task: &Task, [number, mode, offset, length, ..]: Arguments) -> 
 }
 
 /// Syncing and advising do nothing to a file in memory. The kernel knows the errors for a channel.
-pub fn advise(task: &Task, [number, ..]: Arguments) -> Result<Reply> {
+pub fn advise(task: &Task, call: Syscall, [number, _, _, advice, ..]: Arguments) -> Result<Reply> {
+    const POSIX_FADV_NOREUSE: u32 = 5;
     let file = task.file(number)?;
-    require(!matches!(file.kind, Kind::Path), EBADF)?;
-    if file.private().is_none() || file.is_channel() { PASS } else { DONE }
+    match (call, &file.kind) {
+        (_, Kind::Path) => Err(EBADF),
+        _ if file.private().is_none() || file.is_channel() => PASS,
+        (Syscall::fadvise64, _) if advice as u32 > POSIX_FADV_NOREUSE => Err(EINVAL),
+        (Syscall::readahead, _) if !file.flags.get().reads() => Err(EBADF),
+        (Syscall::fsync | Syscall::fdatasync | Syscall::readahead, Kind::Device(_)) => Err(EINVAL),
+        _ => DONE,
+    }
 }

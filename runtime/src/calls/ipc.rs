@@ -100,7 +100,7 @@ pub fn shmctl(task: &Task, [id, command, buffer, ..]: Arguments) -> Result<Reply
         }
         IPC_SET => segment.set(&who, memory::get(buffer)?),
         IPC_RMID => instance().segments.remove(&who, &segment).map(|()| segment.forget_if_unused()),
-        SHM_LOCK | SHM_UNLOCK => segment.require_owner(&who),
+        SHM_LOCK | SHM_UNLOCK => segment.lock(&who, command as u32 & !IPC_64 == SHM_LOCK),
         _ => Err(EINVAL),
     }
     .and(DONE)

@@ -84,6 +84,9 @@ fn open_existing(task: &Task, place: Place, flags: Open) -> Result<u64> {
         node.writable()?;
     }
     node.permit(&task.credentials(), wanted)?;
+    if flags.contains(Open::NOATIME) {
+        node.status()?.attributes.require_owner(&task.credentials())?;
+    }
 
     let kind = match node {
         _ if node.is_folder() => Kind::Folder,

@@ -97,7 +97,7 @@ pub(super) fn dispatch(task: &Task, call: Syscall, given: Arguments) -> Result<R
         truncate => io::truncate(task, given),
         ftruncate => io::ftruncate(task, given),
         fallocate => io::fallocate(task, given),
-        fsync | fdatasync | sync_file_range | syncfs | fadvise64 | readahead => io::advise(task, given),
+        fsync | fdatasync | sync_file_range | syncfs | fadvise64 | readahead => io::advise(task, call, given),
         sendfile => transfer::sendfile(task, given),
         splice => transfer::splice(task, given),
         copy_file_range => transfer::copy_file_range(task, given),

@@ -7,8 +7,9 @@ use core::cell::Cell;
 use super::Resource;
 use crate::instance::instance;
 use crate::kernel::now;
-use crate::linux::{IpcPermissions, Pid, SegmentStatus};
+use crate::linux::{IpcPermissions, Pid, Result, SegmentStatus};
 use crate::object::Object;
+use crate::tasks::Credentials;
 
 pub struct Segment {
     pub object: Object,
@@ -36,6 +37,16 @@ impl Resource<Segment> {
         let mode = permissions.mode | if self.is_removed.get() { SHM_DEST } else { 0 };
         let permissions = IpcPermissions { mode, ..permissions };
         SegmentStatus { permissions, changed: self.changed.get(), ..self.item.history.get() }
+    }
+
+    /// `SHM_LOCK` and `SHM_UNLOCK`, which only mark it. What goes to swap is sealed.
+    pub fn lock(&self, who: &Credentials, is_locked: bool) -> Result {
+        const SHM_LOCKED: u32 = 0o2000;
+        self.require_owner(who)?;
+        let mark = if is_locked { SHM_LOCKED } else { 0 };
+        self.permissions
+            .update(|old| IpcPermissions { mode: old.mode & !SHM_LOCKED | mark, ..old });
+        Ok(())
     }
 
     /// One that has been removed goes with its last attachment.

@@ -7,13 +7,19 @@
 static int fault_in(unsigned long address, unsigned int flags)
 {
 	struct mm_struct *mm = current->mm;
+	struct vm_area_struct *vma;
 	bool unlocked = false;
 	int error;
 
 	/* This also grows the stack. */
-	if (!lock_mm_and_find_vma(mm, address, NULL))
+	vma = lock_mm_and_find_vma(mm, address, NULL);
+	if (!vma)
 		return -EFAULT;
-	error = fixup_user_fault(mm, address, flags, &unlocked);
+	/* The processor can read what it can write or execute, but fixup_user_fault() would not. */
+	if (!flags && vma_is_accessible(vma) && !(vma->vm_flags & VM_READ))
+		error = vm_fault_to_errno(handle_mm_fault(vma, address, 0, NULL), 0);
+	else
+		error = fixup_user_fault(mm, address, flags, &unlocked);
 	mmap_read_unlock(mm);
 	/* The runtime must not take a want of memory for a bad address. */
 	if (error == -ENOMEM && blindfold_in_runtime(current_pt_regs()))
