@@ -7,6 +7,7 @@
 #include <sys/shm.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <sys/un.h>
 
 #include "rooted.h"
@@ -83,6 +84,20 @@ CASE(readiness, "a pipe is ready, full and hung up when Linux's would be")
 	EQUAL(event.events, EPOLLIN | EPOLLHUP);
 	EQUAL(read(ends[0], block, MIB), 64 << 10);
 	EQUAL(read(ends[0], block, MIB), 0);
+}
+
+CASE(splicing, "vmsplice and splice put in a pipe what fits, and do not wait for more room")
+{
+	struct iovec much = { map_filled(MIB, 2), MIB };
+	int ends[2], program = OK(open(self, O_RDONLY));
+	char *got = map(MIB);
+
+	OK(pipe(ends));
+	EQUAL(vmsplice(ends[1], &much, 1, 0), 64 << 10);
+	FAILS(vmsplice(ends[1], &much, 1, SPLICE_F_NONBLOCK), EAGAIN);
+	EQUAL(read(ends[0], got, MIB), 64 << 10);
+	EXPECT(holds(got, 64 << 10, 2));
+	EQUAL(splice(program, NULL, ends[1], NULL, MIB, 0), 64 << 10);
 }
 
 HANDLER(nothing)

@@ -224,14 +224,25 @@ pub fn fallocate(task: &Task, [number, mode, offset, length, ..]: Arguments) -> 
 }
 
 /// Syncing and advising do nothing to a file in memory. The kernel knows the errors for a channel.
-pub fn advise(task: &Task, call: Syscall, [number, _, _, advice, ..]: Arguments) -> Result<Reply> {
+pub fn advise(
+    task: &Task,
+    call: Syscall,
+    [number, offset, length, advice, ..]: Arguments,
+) -> Result<Reply> {
     const POSIX_FADV_NOREUSE: u32 = 5;
+    const SYNC_FILE_RANGE_ALL: u32 = 7;
     let file = task.file(number)?;
     match (call, &file.kind) {
         (_, Kind::Path) => Err(EBADF),
         _ if file.private().is_none() || file.is_channel() => PASS,
         (Syscall::fadvise64, _) if advice as u32 > POSIX_FADV_NOREUSE => Err(EINVAL),
+        (Syscall::sync_file_range, _)
+            if (offset | length) > MAX_SIZE || advice as u32 > SYNC_FILE_RANGE_ALL =>
+        {
+            Err(EINVAL)
+        }
         (Syscall::readahead, _) if !file.flags.get().reads() => Err(EBADF),
+        (Syscall::sync_file_range, Kind::Device(_)) => Err(ESPIPE),
         (Syscall::fsync | Syscall::fdatasync | Syscall::readahead, Kind::Device(_)) => Err(EINVAL),
         _ => DONE,
     }

@@ -10,7 +10,8 @@ use super::{PASS, Reply, io};
 use crate::files::{Kind, MAX_SIZE, OpenFile};
 use crate::kernel::Argument;
 use crate::linux::{
-    Arguments, EBADF, EINVAL, EISDIR, ESPIPE, EXDEV, Fd, Open, Result, S_IFREG, require,
+    Arguments, EAGAIN, EBADF, EINVAL, EISDIR, ESPIPE, EXDEV, Fd, Open, PIPE_BUF, Poll, Result,
+    S_IFREG, Time, require,
 };
 use crate::memory::{self, Buffers};
 use crate::tasks::Task;
@@ -19,6 +20,7 @@ const PIECE: u64 = 64 << 10;
 const MAX_TOTAL: u64 = 64 << 20;
 const SEEK_SET: u64 = 0;
 const SEEK_CUR: u64 = 1;
+const SPLICE_F_NONBLOCK: u64 = 2;
 
 /// One side of a transfer.
 struct Side {
@@ -74,10 +76,33 @@ impl Side {
         io::read(&self.file, self.number, &mut Buffers::one(start, length)?, Some(offset))
     }
 
-    fn write(&self, task: &Task, bytes: &[u8]) -> Result<u64> {
+    /// Puts in a private pipe what fits, and waits only if nothing does.
+    fn fill_pipe(&self, task: &Task, from: &mut Buffers, may_wait: bool) -> Result<u64> {
+        const POLLOUT: u16 = 4;
+        let mut written = 0;
+        let mut step = |may_wait: bool| {
+            let mut poll = Poll { descriptor: self.number, events: POLLOUT, returned: 0 };
+            require(may_wait || call!(ppoll, &mut poll, 1, &mut Time::default()) == Ok(1), EAGAIN)?;
+            let piece = from.take(PIPE_BUF)?;
+            let piece = &mut Buffers::one(piece[..].word(), piece.len() as u64)?;
+            io::write(task, &self.file, self.number, piece, None, false)
+        };
+        loop {
+            match step(may_wait && written == 0) {
+                Err(error) if written == 0 => return Err(error),
+                Ok(0) | Err(_) => return Ok(written),
+                Ok(count) => written += count,
+            }
+        }
+    }
+
+    fn write(&self, task: &Task, bytes: &[u8], may_wait: bool) -> Result<u64> {
         let (offset, buffers) =
             (self.given_offset()?, &mut Buffers::one(bytes.word(), bytes.len() as u64)?);
         let written = match offset {
+            None if matches!(self.file.kind, Kind::Pipe(_)) => {
+                self.fill_pipe(task, buffers, may_wait)
+            }
             _ if !self.is_public() => {
                 io::write(task, &self.file, self.number, buffers, offset, false)
             }
@@ -88,7 +113,7 @@ impl Side {
     }
 }
 
-fn transfer(task: &Task, from: &Side, to: &Side, count: u64) -> Result<Reply> {
+fn transfer(task: &Task, from: &Side, to: &Side, count: u64, may_wait: bool) -> Result<Reply> {
     if from.is_public() && to.is_public() {
         return PASS;
     }
@@ -101,7 +126,7 @@ fn transfer(task: &Task, from: &Side, to: &Side, count: u64) -> Result<Reply> {
         let piece = &mut buffer[..PIECE.min(count - moved) as usize];
         let step = from.read(piece, start + moved).and_then(|got| match got {
             0 => Ok(0),
-            _ => to.write(task, &piece[..got as usize]),
+            _ => to.write(task, &piece[..got as usize], may_wait && moved == 0),
         });
         let written = if moved == 0 { step? } else { step.unwrap_or(0) };
         moved += written;
@@ -113,16 +138,16 @@ fn transfer(task: &Task, from: &Side, to: &Side, count: u64) -> Result<Reply> {
 }
 
 pub fn sendfile(task: &Task, [to, from, offset, count, ..]: Arguments) -> Result<Reply> {
-    transfer(task, &Side::new(task, from, offset)?, &Side::new(task, to, 0)?, count)
+    transfer(task, &Side::new(task, from, offset)?, &Side::new(task, to, 0)?, count, true)
 }
 
 pub fn splice(
     task: &Task,
-    [from, from_offset, to, to_offset, count, _]: Arguments,
+    [from, from_offset, to, to_offset, count, flags]: Arguments,
 ) -> Result<Reply> {
     let (from, to) = (Side::new(task, from, from_offset)?, Side::new(task, to, to_offset)?);
     require(to.is_public() || matches!(to.file.kind, Kind::Pipe(_)), EINVAL)?;
-    transfer(task, &from, &to, count)
+    transfer(task, &from, &to, count, flags & SPLICE_F_NONBLOCK == 0)
 }
 
 pub fn copy_file_range(
@@ -139,15 +164,22 @@ pub fn copy_file_range(
     if !from.is_public() && from.file.file_id() == to.file.file_id() {
         require(from.offset()?.abs_diff(to.offset()?) >= count, EINVAL)?;
     }
-    transfer(task, &from, &to, count)
+    transfer(task, &from, &to, count, true)
 }
 
-pub fn vmsplice(task: &Task, given @ [number, ..]: Arguments) -> Result<Reply> {
-    let file = task.file(number)?;
-    match file.kind {
-        Kind::Pipe(_) if file.flags.get().writes() => io::write_call(task, Syscall::writev, given),
+pub fn vmsplice(
+    task: &Task,
+    given @ [number, spans, count, flags, ..]: Arguments,
+) -> Result<Reply> {
+    let side = Side::new(task, number, 0)?;
+    match side.file.kind {
+        _ if side.is_public() => PASS,
+        Kind::Pipe(_) if side.file.flags.get().writes() => {
+            let from = &mut Buffers::listed(spans, count)?;
+            side.fill_pipe(task, from, flags & SPLICE_F_NONBLOCK == 0).map(Reply::Value)
+        }
         Kind::Pipe(_) => io::read_call(task, Syscall::readv, given),
-        _ => only_public(task, &[number]),
+        _ => Err(EBADF),
     }
 }
 
