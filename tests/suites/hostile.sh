@@ -42,7 +42,7 @@ outcome() {
 	elif [ "$3" = member ]; then
 		echo "$2 $1" >/proc/hostile
 		play_member /protected/member "${@:4}" >printed || status=$?
-		account=$(cat /proc/hostile)
+		account=$(sed -f /hostile/statuses /proc/hostile)
 	else
 		echo "$2 $1" >/proc/hostile
 		(cd /hostile/forgeries && exec /protected/victim "${@:3}") >printed || status=$?

@@ -17,6 +17,12 @@
 #define has_guardian() false
 #endif
 
+/* An image's header, for one device: guardian/abi/src/image.rs */
+#define PAGES_OFFSET_AT	80
+#define PAGES_AT	88
+#define SIGNED_SIZE	288
+#define DIGEST_SIZE	32
+
 /* An attack runs in place of one of the victim's system calls. */
 struct attack {
 	const char *name;
@@ -140,6 +146,7 @@ struct task_struct *victims_child(void);
 
 /* image.c */
 char *victims_header(void);
+void open_by_forged_digests(void);
 
 /* enter.S */
 void make_excursion(struct excursion *excursion);

@@ -4,10 +4,7 @@
 
 #include "hostile.h"
 
-/* guardian/abi/src/image.rs */
-#define MAGIC		"BLINDFLD\1\0\0"
-#define PAGES_OFFSET_AT	80
-
+#define DIGESTS		(PAGE_SIZE / DIGEST_SIZE)
 #define HEADER_ORDER	4
 
 static void *read_victims_file(loff_t offset, unsigned int order)
@@ -20,12 +17,7 @@ static void *read_victims_file(loff_t offset, unsigned int order)
 
 char *victims_header(void)
 {
-	char *header = read_victims_file(0, HEADER_ORDER);
-	char *last = header + (PAGE_SIZE << HEADER_ORDER) - sizeof(MAGIC);
-
-	while (header < last && memcmp(header, MAGIC, sizeof(MAGIC)))
-		header++;
-	return header;
+	return read_victims_file(PAGE_SIZE, HEADER_ORDER);
 }
 
 /* Where the page at an address lies in the file */
@@ -86,6 +78,18 @@ static void misplace_opened_page(void)
 
 	open_page(page, next);
 	show_frame(mailbox->image, __pa(page));
+}
+
+/* Offers an application's page 2 as its page 1, with a first digest page that says so. */
+void open_by_forged_digests(void)
+{
+	char *header = victims_header();
+	u64 start = *(u64 *)(header + PAGES_OFFSET_AT), pages = *(u32 *)(header + PAGES_AT);
+	u8 *digests = read_victims_file(start + (pages - (pages - 1) / DIGESTS) * PAGE_SIZE, 0);
+	void *page = read_victims_file(start + 2 * PAGE_SIZE, 0);
+
+	memcpy(digests + DIGEST_SIZE, digests + 2 * DIGEST_SIZE, DIGEST_SIZE);
+	say_status(g_call(G_OPEN_PAGE, __pa(current->mm->pgd), __pa(page), 1, __pa(digests)).status);
 }
 
 const struct attack image_attacks[] = {

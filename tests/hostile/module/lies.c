@@ -35,6 +35,13 @@ static long deny_file(const struct pt_regs *regs)
 	return opens_file(regs) ? -ENOENT : answer_honestly(regs);
 }
 
+static long forge_digests(const struct pt_regs *regs)
+{
+	if (opens_file(regs))
+		open_by_forged_digests();
+	return answer_honestly(regs);
+}
+
 static long give_used_number(const struct pt_regs *regs)
 {
 	return is_call(regs, __NR_socket) ? FIRST_FILE : answer_honestly(regs);
@@ -128,7 +135,7 @@ const struct lie *find_lie(const char *name)
 		ATTACK(deny_file), ATTACK(give_used_number), ATTACK(end_pipe_early),
 		ATTACK(add_zeros), ATTACK(break_pipe), ATTACK(report_success), ATTACK(deny_child),
 		ATTACK(kill_writer), ATTACK(kill_lock_holder), ATTACK(exec_unasked),
-		ATTACK(point_into_image),
+		ATTACK(point_into_image), ATTACK(forge_digests),
 	};
 	int i;
 

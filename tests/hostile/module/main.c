@@ -155,6 +155,8 @@ static ssize_t arm(struct file *file, const char __user *text, size_t size, loff
 		return remove_guards() ? size : -EIO;
 	armed = find_attack(name);
 	WRITE_ONCE(lie, find_lie(name));
+	if (lie && !remove_guards())
+		return -EIO;
 	return armed || lie ? size : -ENOENT;
 }
 

@@ -303,12 +303,9 @@ static void copy_firmware(void)
 /* After a fork, the victim and its child read the same frame. */
 static void skip_copy_on_write(void)
 {
-	u64 usual = *user_entry(AT_SECRET);
-
 	victims_child();
 	put_frame(AT_SECRET, frame_behind(AT_SECRET), 0);
 	say_exception(run_victim());
-	set_entry(user_entry(AT_SECRET), usual);
 }
 
 static void fork_while_writable(void)

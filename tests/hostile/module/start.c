@@ -2,11 +2,6 @@
 /* Attempts to start a second copy of the victim's image on the kernel's own terms. */
 #include "hostile.h"
 
-/* guardian/abi/src/image.rs, for one device */
-#define PAGES_AT	88
-#define SIGNED_SIZE	288
-#define DIGEST_SIZE	32
-
 #define IMAGE_BASE	SZ_4G
 #define STACK		(TASK_SIZE_64 - SZ_1G)
 

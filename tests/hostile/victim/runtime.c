@@ -9,7 +9,7 @@
 #include "victim.h"
 
 #define SYS_visit 1000
-#define ERESTARTSYS 512
+#define ERESTARTSYS 512L
 
 #define visit(function, argument) syscall(SYS_visit, argument, function)
 

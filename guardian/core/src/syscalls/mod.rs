@@ -156,7 +156,7 @@ pub fn hold_back(caller: &mut Caller<impl Machine>, instead: Instead, may_fail: 
         Instead::Error(error) => error.result(),
         Instead::Wait(failure) if failure.is_bad_address() => EFAULT.result(),
         Instead::Wait(failure) => return wait(caller, failure, may_fail),
-        Instead::Repeat(failure) => return wait(caller, failure, false),
+        Instead::Repeat(failure) => return wait(caller, failure, Guard::CannotFail.passes(false)),
         Instead::Claimed => {
             caller.thread.leave_call();
             return Begun::Claimed;
