@@ -19,7 +19,7 @@ from bench.workloads import MODES, Workload
 COUNTING = ["-icount", "shift=0,sleep=off", "-seed", "1", "-rtc", "base=2026-01-01,clock=vm"]
 NEON_FIRMWARE = OUT / "neon/build/firmware/blindfold/qemu_fw.bios"
 # Of make qemu-run's variables, KERNEL_ARGS and TIMEOUT pass.
-CLEARED = dict.fromkeys(("PROTECT", "ADAPT_FLAGS", "SYSROOT", "SHARE", "ROOT"), "")
+CLEARED = dict.fromkeys(("PROTECT", "ADAPT_FLAGS", "SYSROOT", "SHARE", "DISK", "PORTS", "ROOT"), "")
 
 
 @dataclass(frozen=True)

@@ -101,5 +101,11 @@ same_record() {
 	diff -u "$1/control.case" "$1/subject.case"
 }
 
+# free_ports COUNT: ports of the host's loopback that nothing listens on, for PORTS.
+free_ports() {
+	perl -MIO::Socket::INET -le '@held = map { IO::Socket::INET->new(LocalAddr => "127.0.0.1", Listen => 1) } 1 .. shift;
+		print join " ", map { $_->sockport } @held' "$1"
+}
+
 # targets PREFIX: the make targets whose names start with it.
 targets() { sed -nE "s/^($1[a-z0-9-]+):.*/\1/p" "$TOP"/mk/*.mk | sort -u; }

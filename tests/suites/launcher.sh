@@ -100,6 +100,65 @@ application_runs() {
 # The same, on the control.
 control_runs() { GUARDIAN=0 application_runs; }
 
+fetch() { printf 'GET / HTTP/1.0\r\n\r\n' | perl -MIO::Socket::INET -e '
+	$server = IO::Socket::INET->new(shift) or die "$!\n"; print $server <STDIN>; print <$server>' "$1"; }
+
+serves() { [ "$(fetch "$1" | tail -n 1)" = "$2" ]; }
+
+# listen PORT: a server on the host's loopback, which notes in $WORK/called that it has had a client.
+listen() {
+	perl -MIO::Socket::INET -e '$server = IO::Socket::INET->new(LocalAddr => "127.0.0.1:$ARGV[0]", Listen => 1) or die;
+		open READY, ">$ARGV[1]/listening"; alarm 900; $server->accept; open CALLED, ">$ARGV[1]/called"' "$1" "$WORK" &
+	listener=$!
+	eventually rm "$WORK/listening"
+}
+
+# To QEMU's guest, 10.0.2.2 is the host's loopback. There it tries a port of this suite's own.
+ports_lead_only_in() {
+	local first second own guest listener
+	read -r first second own < <(free_ports 3)
+	mkdir "$WORK/ports"
+	listen "$own"
+	qemu_run PORTS="$first:80, $second" SHARE="$WORK/ports" RUN="set -e; mkdir a b
+		echo first >a/index.html; httpd -p 80 -h a
+		echo second >b/index.html; httpd -p $second -h b
+		until [ -e /mnt/share/done ]; do sleep 0.2; done
+		! nc -w 3 10.0.2.2 $own" &
+	guest=$!
+	# shellcheck disable=SC2064 # The variables are local.
+	trap "touch '$WORK/ports/done'; kill $listener" EXIT
+	eventually serves "127.0.0.1:$first" first
+	eventually serves "127.0.0.1:$second" second
+	expect_equal "$(awk -v port="$(printf :%04X "$first")" '$4 == "0A" && $2 ~ port "$" { print $2 }' /proc/net/tcp*)" \
+		"$(printf 0100007F:%04X "$first")"
+	touch "$WORK/ports/done"
+	wait "$guest"
+	refute test -e "$WORK/called"
+}
+
+busy_port_is_named() {
+	local port listener
+	port=$(free_ports 1)
+	listen "$port"
+	# shellcheck disable=SC2064 # The variable is local.
+	trap "kill $listener" EXIT
+	refute qemu_run PORTS="$port:80" RUN=true 2>"$WORK/err"
+	grep "^qemu-run: PORTS: cannot listen on 127.0.0.1:$port: Address already in use" "$WORK/err"
+}
+
+# The first guest dies with its disk mounted.
+disk_lasts() {
+	local disk="$WORK/a, disk"
+	refute qemu_run DISK="$disk" RUN='echo one >/mnt/disk/file; sync; echo b >/proc/sysrq-trigger' 2>/dev/null
+	qemu_run DISK="$disk" RUN='echo two >>/mnt/disk/file'
+	expect_equal "$(debugfs -R 'cat /file' "$disk" | xargs)" "one two"
+	dumpe2fs -h "$disk" | refute grep needs_recovery
+	exec 3<"$disk"
+	flock 3
+	refute qemu_run DISK="$disk" RUN=true 2>"$WORK/err"
+	grep 'DISK: another guest' "$WORK/err"
+}
+
 time_limit_holds() {
 	refute qemu_run TIMEOUT=2 RUN='sleep 1000' 2>"$WORK/err"
 	grep 'TIMEOUT=2' "$WORK/err"
@@ -111,10 +170,13 @@ crash_is_a_failure() {
 }
 
 bad_values_are_named() {
-	local setting
+	local setting port
+	port=$(free_ports 1)
 	for setting in GUARDIAN=yes SMP=0 SMP=9 MEM=lots MEM=16 TIMEOUT=soon SHARE=/missing \
 		SYSROOT=/missing PROTECT=/missing PROTECT=/etc/passwd FIRMWARE=/missing SIGNERS=/missing \
-		FLASH=/missing/flash "ADAPT_FLAGS='"; do
+		FLASH=/missing/flash "ADAPT_FLAGS='" DISK=/missing/disk DISK=README.md DISK=docs \
+		PORTS=https PORTS=0:80 PORTS=8080:65536 PORTS=8080: PORTS=0.0.0.0:8080:80 PORTS=5353:53/udp \
+		"PORTS=$port:80 $port:443"; do
 		refute qemu_run RUN=true "$setting" 2>"$WORK/err"
 		grep "^qemu-run: ${setting%%=*}" "$WORK/err"
 	done
@@ -134,6 +196,9 @@ check "SYSROOT supplies a program's libraries" sysroot_supplies_libraries
 check_guarded "ADAPT_FLAGS reach the adapter" flags_reach_the_adapter
 check_guarded "--root runs an application that is larger than the RAM" application_runs
 check "with GUARDIAN=0, --root runs an application from a disk of its own" control_runs
+check "PORTS lead from the host's loopback to the guest, and nothing leads out" ports_lead_only_in
+check "a port that is in use is refused" busy_port_is_named
+check "DISK is made, outlasts a crash, is left clean, and serves one guest" disk_lasts
 check "TIMEOUT stops a guest that hangs" time_limit_holds
 check "a kernel crash fails the run" crash_is_a_failure
 check "a bad value is refused by name" bad_values_are_named
