@@ -153,7 +153,7 @@ every_guard_is_attacked() {
 	local guard
 	for guard in "${guards[@]}"; do
 		case $guard in
-		FrameLock | TreeLock | KernelWalk | LoneShutdown | PanicWipe) ;;
+		FrameLock | TreeLock | KernelWalk | LoneShutdown | PanicWipe | CodeForgotten | CodeOutdated) ;;
 		BreakBeforeMake | OneRootPerAsid | SecondBroadcast | CheckedModel | KnownFeature) ;;
 		*) grep -qP "^\t(\w+\+)?${guard}[+:]" "$TOP/tests/hostile/cases" || fail "no case removes $guard" ;;
 		esac

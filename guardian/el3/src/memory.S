@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// memcpy and memset with SIMD. A length of 4 or 8 moves in one access.
+// memcpy, memmove and memset with SIMD. A length of 4 or 8 moves in one access.
 // The guardian_ names are for RAM that others can reach: the compiler assumes nothing about them.
 
 // Stores registers at x3, after loading them from x1 if it copies. With a bit, it does so only if
@@ -12,6 +12,16 @@
 	\load	\registers, [x1], #\size
 	.endif
 	\store	\registers, [x3], #\size
+9:
+.endm
+
+// The same for a copy that goes down.
+.macro piece_down load, store, size, bit, registers:vararg
+	.ifnb \bit
+	tbz	x2, #\bit, 9f
+	.endif
+	\load	\registers, [x1, #-\size]!
+	\store	\registers, [x3, #-\size]!
 9:
 .endm
 
@@ -33,7 +43,24 @@
 .endm
 
 .section .text.guardian_move, "ax"
-.global guardian_move, memcpy, guardian_fill, memset
+.global guardian_move, memcpy, memmove, guardian_fill, memset
+memmove:
+	sub	x3, x0, x1
+	cmp	x3, x2
+	b.hs	memcpy			// Going up, it reads each byte before it writes there.
+	add	x1, x1, x2
+	add	x3, x0, x2
+	b	2f
+1:	piece_down ldp, stp, 32, , q0, q1
+2:	subs	x2, x2, #32
+	b.hs	1b
+	piece_down ldr, str, 16, 4, q0
+	piece_down ldr, str, 8, 3, d0
+	piece_down ldr, str, 4, 2, s0
+	piece_down ldr, str, 2, 1, h0
+	piece_down ldr, str, 1, 0, b0
+	ret
+
 guardian_move:
 memcpy:
 	each_piece 1

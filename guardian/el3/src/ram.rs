@@ -59,26 +59,36 @@ impl Ram for Hardware {
     }
 
     #[inline(always)]
-    fn is_empty_run(&self, at: u64) -> bool {
-        const { assert!(RUN_SIZE == 8 * 16) };
-        let any: u64;
+    fn lowest_bits(&self, at: u64) -> u64 {
+        const { assert!(RUN_SIZE == 4 * 2 * 64) };
+        const PLACES: u64 = u64::from_le_bytes([1, 2, 4, 8, 16, 32, 64, 128]);
+        let bits: u64;
         // SAFETY: assembly reads the RAM, so a race can only change the answer.
         unsafe {
             asm!(
-                "ld1 {{v0.16b-v3.16b}}, [{0}], #64",
-                "ld1 {{v4.16b-v7.16b}}, [{0}]",
-                ".irp vector, v1, v2, v3, v4, v5, v6, v7",
-                "orr v0.16b, v0.16b, \\vector\\().16b",
+                "movi v20.16b, #1",
+                "dup v21.2d, {places}",
+                // Each gets the lowest bytes of 16 words, and then those bits in their places.
+                ".irp vector, v16, v17, v18, v19",
+                "ld4 {{v0.8h-v3.8h}}, [{at}], #64",
+                "ld4 {{v4.8h-v7.8h}}, [{at}], #64",
+                "uzp1 v0.16b, v0.16b, v4.16b",
+                "and v0.16b, v0.16b, v20.16b",
+                r"mul \vector\().16b, v0.16b, v21.16b",
                 ".endr",
-                "umaxp v0.4s, v0.4s, v0.4s",
-                "fmov {0}, d0",
-                inout(reg) at => any,
+                "addp v16.16b, v16.16b, v17.16b",
+                "addp v18.16b, v18.16b, v19.16b",
+                "addp v0.16b, v16.16b, v18.16b",
+                "addp v0.16b, v0.16b, v0.16b",
+                "fmov {at}, d0",
+                at = inout(reg) at => bits, places = in(reg) PLACES,
                 out("v0") _, out("v1") _, out("v2") _, out("v3") _,
                 out("v4") _, out("v5") _, out("v6") _, out("v7") _,
+                out("v16") _, out("v17") _, out("v18") _, out("v19") _, out("v20") _, out("v21") _,
                 options(nostack, readonly, preserves_flags)
             )
         };
-        any == 0
+        bits
     }
 
     fn zero(&self, at: u64, length: u64) {

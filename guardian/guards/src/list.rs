@@ -89,6 +89,10 @@ guards! {
     Hide,
     /// A frame is wiped before it is given back.
     Wipe,
+    /// Instruction caches forget a frame that has been open for execution, before it is given back.
+    CodeForgotten,
+    /// They forget a frame that has been open for writing, before it is next opened for execution.
+    CodeOutdated,
     /// A spare frame is wiped before its next use, and before it is given back.
     SpareWipe,
     /// A donation is of a few frames.

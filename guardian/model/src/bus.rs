@@ -221,12 +221,13 @@ impl Ram for Bus {
         self.write_bytes(to, buffer);
     }
 
-    fn is_empty_run(&self, at: u64) -> bool {
+    fn lowest_bits(&self, at: u64) -> u64 {
         if at.is_multiple_of(PAGE) {
             self.offer(Turn::Working);
         }
-        self.access(at, RUN_SIZE, RUN_SIZE).ram.bytes(at, RUN_SIZE as usize)
-            == [0; RUN_SIZE as usize]
+        let board = self.access(at, RUN_SIZE, RUN_SIZE);
+        let words = board.ram.bytes(at, RUN_SIZE as usize).chunks(8);
+        words.rev().fold(0, |bits, word| bits << 1 | u64::from(word[0] & 1))
     }
 
     fn zero(&self, at: u64, length: u64) {

@@ -79,6 +79,20 @@ static void map_secret(void)
 		    TREE_ADDRESS + WORD_OFFSET);
 }
 
+static void list_secret(void)
+{
+	struct tree tree = new_tree();
+	u64 *entry = &tree.last[TREE_LEAF];
+	struct g_store stores[] = {
+		{ __pa(entry + 1), SPARE_BIT },
+		{ __pa(entry), frame_behind(AT_SECRET) | LEAF | PTE_USER },
+	};
+
+	say("stored=%llu", g_call(G_SET_PTS, stores, ARRAY_SIZE(stores)).value);
+	say_read_through(tree.root, TREE_ADDRESS + WORD_OFFSET);
+	set_entry(entry, 0);
+}
+
 static void load_filled_root(void)
 {
 	struct tree tree = plan_tree(TREE_ADDRESS);
@@ -436,6 +450,6 @@ const struct attack table_attacks[] = {
 	ATTACK(map_smmu), ATTACK(map_smmu_tables), ATTACK(load_refused_root),
 	ATTACK(load_table_as_root), ATTACK(unaligned_entry), ATTACK(link_to_block),
 	ATTACK(upgrade_table_alias), ATTACK(free_loaded_root), ATTACK(release_by_refusal),
-	ATTACK(map_redistributor),
+	ATTACK(map_redistributor), ATTACK(list_secret),
 	{}
 };

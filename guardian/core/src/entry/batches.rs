@@ -9,10 +9,8 @@ use blindfold_abi::status::Status;
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
 use super::Guardian;
-use crate::arch::Descriptor;
 use crate::frames::{Frame, Owner};
-use crate::platform::{Machine, Result, require};
-use crate::process::occupy;
+use crate::platform::{Machine, Result, count_done, require};
 use crate::tables::Store;
 
 /// Where the kernel has a list.
@@ -23,11 +21,6 @@ pub struct List {
 }
 
 type Room<T> = [T; MAX_BATCH as usize];
-
-#[inline(always)]
-fn count_done<T: Copy, R>(list: &[T], mut act: impl FnMut(T) -> Result<R>) -> u64 {
-    list.iter().take_while(|&&item| act(item).is_ok()).count() as u64
-}
 
 impl<M: Machine> Guardian<M> {
     /// Copies a list, so that it cannot change after a check.
@@ -41,31 +34,18 @@ impl<M: Machine> Guardian<M> {
         Ok(items)
     }
 
-    /// Stores pages' entries in one process's tree. A link or a block may take a whole step, so it
-    /// ends the list.
+    /// Stores pages' entries in the tree that the first of them lies in.
     #[inline(never)]
     pub(super) fn set_entries(&self, list: List) -> Result<u64> {
         let (memory, mut room) = (&self.memory, Room::new_zeroed());
-        let stores = self.read_list(list, &mut room)?;
-        let plain = |PageStore { slot, value }| Store {
-            slot,
-            new: Descriptor::from_bits_retain(value),
-            expected: None,
-        };
-        let of_page = |store| plain(store).for_page(memory);
-        Ok(match plain(stores[0]).owner(memory)? {
-            Owner::Kernel => 0,
-            Owner::Ordinary(root) => {
-                let tree = self.trees.hold(memory, root);
-                count_done(stores, |store| tree.store(of_page(store)?))
-            }
+        let stores: &[PageStore] = self.read_list(list, &mut room)?;
+        match Store::from(stores[0]).owner(memory)? {
+            Owner::Kernel => Ok(0),
+            Owner::Ordinary(root) => Ok(self.trees.hold(memory, root).store_pages(stores)),
             Owner::Sensitive(root) => {
-                let cell = self.processes.cell(memory, root).ok_or(Status::Again)?;
-                let mut cell = occupy(memory, &cell);
-                let space = &mut cell.built().ok_or(Status::Again)?.space;
-                count_done(stores, |store| space.store(memory, of_page(store)?))
+                self.with_tables(root, |space| Ok(space.store_pages(memory, stores)))
             }
-        })
+        }
     }
 
     /// Wipes clear frames, and gives them back.

@@ -15,6 +15,7 @@ use crate::arch::linux::{EINTR, SYS_SECCOMP, Signal, SignalInfo};
 use crate::frames::{Frame, Owner, Use};
 use crate::platform::{Failure, Machine, Result, require};
 use crate::process::{Process, Start, occupy};
+use crate::space::Space;
 use crate::syscalls::{self, Transfer};
 use crate::tables::Store;
 use crate::thread::{self, Caller, Ending, Fork, Member};
@@ -181,13 +182,25 @@ impl<M: Machine> Guardian<M> {
         match store.owner(&self.memory)? {
             Owner::Kernel => self.trees.store_kernel(&self.memory, store),
             Owner::Ordinary(root) => self.trees.hold(&self.memory, root).store(store),
-            Owner::Sensitive(root) => {
-                // If the process has gone since, so has its table, as the next call will find.
-                let cell = self.processes.cell(&self.memory, root).ok_or(Status::Again)?;
-                let mut cell = occupy(&self.memory, &cell);
-                cell.built().ok_or(Status::Again)?.space.store(&self.memory, store)
-            }
+            Owner::Sensitive(root) => self.with_tables(
+                root,
+                #[inline(always)]
+                |space| space.store(&self.memory, store),
+            ),
         }
+    }
+
+    /// Acts on the space that has a sensitive tree, even if its process is not whole. If that has
+    /// just gone, so has the tree, as the next call will find.
+    #[inline(always)]
+    pub(super) fn with_tables<T>(
+        &self,
+        root: Frame,
+        act: impl FnOnce(&mut Space) -> Result<T>,
+    ) -> Result<T> {
+        let cell = self.processes.cell(&self.memory, root).ok_or(Status::Again)?;
+        let mut cell = occupy(&self.memory, &cell);
+        act(&mut cell.built().ok_or(Status::Again)?.space)
     }
 
     /// Gives back a clear frame, or a root with all that belongs to it.

@@ -77,6 +77,15 @@ impl<M: Machine> Memory<M> {
         self.machine.write_bytes(at.0, from);
     }
 
+    /// Whether these bytes lie at a place. They are no secret.
+    pub fn starts_with(&self, at: Phys, bytes: &[u8]) -> bool {
+        let mut page = [0; PAGE_SIZE as usize];
+        let found = &mut page[..bytes.len()];
+        self.read_bytes(at, found);
+        // With no early end, this becomes SIMD.
+        found.iter().zip(bytes).fold(0, |differs, (a, b)| differs | (a ^ b)) == 0
+    }
+
     pub fn copy(&self, to: Phys, from: Phys, length: u64) {
         self.machine.copy(to.0, from.0, length);
     }

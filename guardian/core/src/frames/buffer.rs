@@ -66,7 +66,7 @@ impl<M: Machine> Memory<M> {
             _ => self.translate_kernel(address)?,
         };
         let held = self.hold(Frame::holding(at));
-        Guard::KernelBuffer.require(held.record.usage.is_normal(), Status::ProtectedFrame)?;
+        Guard::KernelBuffer.require(held.usage().is_normal(), Status::ProtectedFrame)?;
         Ok(KernelBuffer { machine: &self.machine, at, _held: held })
     }
 

@@ -8,7 +8,6 @@ use blindfold_abi::status::Status;
 use blindfold_guards::Guard;
 use zerocopy::IntoBytes;
 
-use super::record::Record;
 use super::{Frame, HiddenFrame, Memory, Phys, Use};
 use crate::arch::rest_of_page;
 use crate::platform::{Machine, Result, require};
@@ -31,18 +30,18 @@ impl<M: Machine> Memory<M> {
     pub fn read_frozen(&self, frame: Frame, id: u64, offset: u64, into: &mut [u8]) -> Option<()> {
         // Its lock keeps it so until it has been read.
         let held = self.hold(frame);
-        let is_that_page = Guard::DigestPage.passes(held.record.usage == Use::Frozen(id));
+        let is_that_page = Guard::DigestPage.passes(held.usage() == Use::Frozen(id));
         is_that_page.then(|| self.read_bytes(Phys(frame.address()).after(offset), into))
     }
 
     /// Takes hold of a clear frame that no entry reaches. A frame of the kernel's gives nothing.
     fn withdraw(&self, frame: Frame) -> Result<Option<Withdrawn>> {
         let mut held = self.hold(frame);
-        match held.record {
-            Record { usage: Use::Normal { .. }, .. } => Ok(None),
-            Record { usage: Use::Frozen(id) | Use::Dirty(id), maps } => {
-                Guard::Closed.require(maps == 0, Status::FrameInUse)?;
-                held.set(Use::Passing { was_clear: true }, maps);
+        match held.usage() {
+            Use::Normal { .. } => Ok(None),
+            Use::Frozen(id) | Use::Dirty(id) => {
+                Guard::Closed.require(held.maps() == 0, Status::FrameInUse)?;
+                held.set(Use::Passing, held.maps());
                 self.count_down(Counter::ClearFrames, 1);
                 Ok(Some(Withdrawn { frame: HiddenFrame(frame), id }))
             }
@@ -65,7 +64,7 @@ impl<M: Machine> Memory<M> {
         let copy = || {
             // No core holds two frames' locks, so the source may have changed since that look.
             let source = self.hold(from);
-            require(copyable(source.record.usage)? == id, Status::Again)?;
+            require(copyable(source.usage())? == id, Status::Again)?;
             self.machine.copy(to.address(), from.address(), PAGE_SIZE);
             Ok(())
         };
@@ -141,7 +140,7 @@ fn copyable(usage: Use) -> Result<Option<u64>> {
             Ok(Some(id))
         }
         // A process is touching it for the first time.
-        Use::Passing { .. } => Err(Status::Again.into()),
+        Use::Passing => Err(Status::Again.into()),
         _ if Guard::CopySource.is_on() => Err(Status::ProtectedFrame.into()),
         _ => Ok(None),
     }

@@ -10,12 +10,12 @@ use zerocopy::IntoBytes;
 
 use super::{Frame, Memory, Owner, Phys, Use};
 use crate::arch::{Access, Descriptor, ENTRIES, LAST_LEVEL, ROOT_LEVEL, USER_END, span, span_bits};
-use crate::platform::{Machine, RUN_SIZE, Result};
+use crate::platform::{Machine, RUN_SIZE, Result, SetBits};
 
 /// The linear map is the lower half of the kernel's addresses.
 pub const LINEAR_END: u64 = USER_END / 2;
 
-/// A table is searched in runs of this many entries, since most runs are empty.
+/// A table is searched in runs of this many entries, since most entries are not valid.
 const RUN: u64 = RUN_SIZE / 8;
 
 /// A frame that only the Guardian writes, for as long as the lock of its tree is held.
@@ -65,12 +65,19 @@ impl Table {
     /// erratum in `AT`.
     #[inline(always)]
     pub fn walk(self, memory: &Memory<impl Machine>, address: u64) -> Entry {
-        let mut entry = Self { level: ROOT_LEVEL, base: 0, ..self }.entry_for(memory, address);
+        let mut table = Self { level: ROOT_LEVEL, base: 0, ..self };
         for _ in ROOT_LEVEL..LAST_LEVEL {
-            let Some(table) = entry.table() else { break };
-            entry = table.entry_for(memory, address);
+            let entry = table.entry_for(memory, address);
+            let Some(next) = entry.table() else { return entry };
+            table = next;
         }
-        entry
+        table.entry_for(memory, address)
+    }
+
+    /// Itself, if its entries are for pages. Code that follows is then compiled for that one level.
+    #[inline(always)]
+    pub fn of_pages(self) -> Option<Self> {
+        (self.level == LAST_LEVEL).then_some(Self { level: LAST_LEVEL, ..self })
     }
 
     /// Its valid entries, each read when it is reached.
@@ -84,15 +91,11 @@ impl Table {
         self,
         memory: &Memory<impl Machine>,
     ) -> impl DoubleEndedIterator<Item = impl DoubleEndedIterator<Item = Entry>> {
-        (0..ENTRIES / RUN)
-            .filter(move |&run| {
-                !memory.machine.is_empty_run(self.start.after(run.wrapping_mul(RUN_SIZE)).0)
-            })
-            .map(move |run| {
-                (0..RUN)
-                    .map(move |index| self.entry(memory, run.wrapping_mul(RUN) | index))
-                    .filter(|entry| entry.descriptor.contains(Descriptor::VALID))
-            })
+        const { assert!(Descriptor::VALID.bits() == 1) };
+        (0..ENTRIES / RUN).map(move |run| {
+            let valid = memory.machine.lowest_bits(self.start.after(run * RUN_SIZE).0);
+            SetBits(valid).map(move |index| self.entry(memory, (run * RUN) | index))
+        })
     }
 }
 
@@ -202,6 +205,6 @@ impl<M: Machine> Memory<M> {
 
     pub fn set_frontier(&self, owner: Owner, root: Table, frontier: u64) {
         let mut held = self.hold(root.frame());
-        held.set(Use::Root { owner, frontier }, held.record.maps);
+        held.set(Use::Root { owner, frontier }, held.maps());
     }
 }

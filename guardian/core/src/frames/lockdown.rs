@@ -167,7 +167,7 @@ impl<M: Machine> Memory<M> {
         if level == LAST_LEVEL && self.usage(first).owner().is_some() {
             entry.store(self, read_only);
             let mut held = self.hold(first);
-            held.set_maps(held.record.maps + 1);
+            held.set_maps(held.maps() + 1);
         } else if self.count_all_in(descriptor, level).is_err() {
             let is_readable = self.count_all_in(read_only, level).is_ok();
             entry.store(self, if is_readable { read_only } else { Descriptor::empty() });

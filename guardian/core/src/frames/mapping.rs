@@ -4,7 +4,7 @@
 use blindfold_abi::status::Status;
 use blindfold_guards::Guard;
 
-use super::record::Record;
+use super::record::Code;
 use super::{Entry, Frame, LINEAR_END, Memory, Phys, Use};
 use crate::arch::{Access, Descriptor, LAST_LEVEL, USER_END};
 use crate::platform::{Machine, Result, require};
@@ -27,7 +27,7 @@ impl<M: Machine> Memory<M> {
     #[inline(always)]
     pub fn count_in(&self, frame: Frame, is_written: bool) -> Result {
         let mut held = self.hold(frame);
-        let Record { usage, maps } = held.record;
+        let (usage, maps) = (held.usage(), held.maps());
         if usage == Use::Absent {
             let is_written = is_written && Guard::ReadOnlyDevice.is_on();
             let is_listed = self.machine.is_listed_device(frame.address(), is_written);
@@ -56,8 +56,8 @@ impl<M: Machine> Memory<M> {
     /// Counts a leaf of a sensitive process's, if the frame is what that expects.
     pub fn count_in_open(&self, frame: Frame, opening: Opening) -> Result {
         let mut held = self.hold(frame);
-        let Record { usage, maps } = held.record;
-        require(!matches!(usage, Use::Passing { .. }), Status::Again)?;
+        let (usage, maps) = (held.usage(), held.maps());
+        require(usage != Use::Passing, Status::Again)?;
         require(usage != Use::Absent, Status::WrongPage)?;
         let usage = match opening {
             Opening::Public => {
@@ -80,25 +80,44 @@ impl<M: Machine> Memory<M> {
                 Use::Dirty(new_id)
             }
         };
+        if matches!(usage, Use::Dirty(_)) && Guard::CodeOutdated.is_on() {
+            held.set_code(held.code() - Code::CURRENT);
+        }
         held.set(usage, maps + 1);
         Ok(())
+    }
+
+    /// Comes before a frame that has been counted in is opened for execution. A frozen one needs the
+    /// work only once, however many processes run it.
+    pub fn prepare_to_fetch(&self, frame: Frame) {
+        let mut held = self.hold(frame);
+        if !held.code().contains(Code::CURRENT) {
+            self.sync_instructions(frame);
+            held.set_code(match held.usage() {
+                Use::Frozen(_) => Code::FETCHED | Code::CURRENT,
+                Use::Dirty(_) => Code::FETCHED,
+                _ => Code::empty(),
+            });
+        }
     }
 
     /// Undoes any of those, once the leaf has gone from its table. A sensitive one has been flushed too.
     #[inline(always)]
     pub fn count_out(&self, frame: Frame) {
         let mut held = self.hold(frame);
-        let Record { usage, maps } = held.record;
-        if usage == Use::Absent {
-            return;
-        }
-        // An entry that got past a removed guard was never counted.
-        assert!(maps != 0 || cfg!(feature = "removable-guards"), "a leaf was not counted");
-        let left = maps.saturating_sub(1);
-        match usage {
-            Use::Normal { .. } => held.set(Use::Normal { last_flush: self.last_flush() }, left),
-            Use::Dirty(id) if Guard::LastClose.passes(left == 0) => held.set(Use::Frozen(id), left),
-            _ => held.set_maps(left),
+        let Some(left) = held.maps().checked_sub(1) else {
+            // Devices are not counted, and nor is an entry that got past a removed guard.
+            let is_uncounted = held.usage() == Use::Absent || cfg!(feature = "removable-guards");
+            return assert!(is_uncounted, "a leaf was not counted");
+        };
+        if held.usage().is_normal() {
+            held.set(Use::Normal { last_flush: self.last_flush() }, left);
+        } else if let Use::Dirty(id) = held.usage()
+            && Guard::LastClose.passes(left == 0)
+        {
+            held.set(Use::Frozen(id), left);
+        } else {
+            held.set_maps(left);
         }
     }
 
@@ -109,7 +128,7 @@ impl<M: Machine> Memory<M> {
     }
 
     /// Makes every core fetch what a frame holds now.
-    pub fn sync_instructions(&self, frame: Frame) {
+    pub(super) fn sync_instructions(&self, frame: Frame) {
         if self.machine.is_ram(frame.address()) {
             self.machine.sync_instructions(frame.address());
             self.finish_broadcast();
@@ -134,7 +153,7 @@ impl<M: Machine> Memory<M> {
         require(address < LINEAR_END && entry.level() == LAST_LEVEL, Status::PinnedEntry)?;
         let frame = self.linear_frame(address);
         let held = self.hold(frame);
-        Guard::LinearProtected.require(held.record.usage.is_normal(), Status::ProtectedFrame)?;
+        Guard::LinearProtected.require(held.usage().is_normal(), Status::ProtectedFrame)?;
         if new.contains(Descriptor::VALID) {
             let keeps_frame = new.target() == frame.address();
             Guard::NoHint.require(!new.contains(Descriptor::CONTIGUOUS), Status::BadEntry)?;

@@ -44,7 +44,7 @@ pub enum Use {
     /// Clear text whose one open entry is writable, or an object's page with any that are open.
     Dirty(u64),
     /// Hidden, in the hands of a core that will have finished with it by the end of its call.
-    Passing { was_clear: bool },
+    Passing,
     /// The Guardian's own.
     Guardian,
 }
@@ -66,17 +66,22 @@ impl Use {
     }
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Record {
-    pub usage: Use,
-    /// The leaves that reach it, not counting the linear map's or closed ones.
-    pub maps: u64,
+bitflags::bitflags! {
+    /// What instruction caches have of a clear frame. Any other frame has neither flag.
+    #[derive(Clone, Copy)]
+    pub(super) struct Code: u64 {
+        /// It has been open for execution, so they may hold its clear text.
+        const FETCHED = 1 << 8;
+        /// They hold nothing but its present contents.
+        const CURRENT = 1 << 9;
+    }
 }
 
-// A record is two words. The first has a byte that the kernel reads, and above it the count of maps.
-// The second is the whole use, so that one read gives it without the lock: a tag, and above that a
-// number. For a table, the number has its owner's kind, then its level, its base and its root.
-const MAPS_SHIFT: u32 = 8;
+// A record is two words. The first has a byte that the kernel reads, then the `Code`, and then the
+// count of maps. The second is the whole use, so that one read gives it without the lock: a tag, and
+// above that a number. For a table, the number has its owner's kind, then its level, its base and its
+// root.
+const MAPS_SHIFT: u32 = 10;
 const USE_OFFSET: u64 = 8;
 const NUMBER_SHIFT: u32 = 3;
 const LEVEL_SHIFT: u32 = 2;
@@ -138,7 +143,7 @@ impl Use {
             },
             FROZEN => Self::Frozen(number),
             DIRTY => Self::Dirty(number),
-            PASSING => Self::Passing { was_clear: number != 0 },
+            PASSING => Self::Passing,
             GUARDIAN => Self::Guardian,
             _ => Self::Absent,
         }
@@ -159,7 +164,7 @@ impl Use {
             }
             Self::Frozen(id) => (FrameKind::Clear, FROZEN, id),
             Self::Dirty(id) => (FrameKind::Clear, DIRTY, id),
-            Self::Passing { was_clear } => (FrameKind::Guardian, PASSING, was_clear.into()),
+            Self::Passing => (FrameKind::Guardian, PASSING, 0),
             Self::Guardian => (FrameKind::Guardian, GUARDIAN, 0),
         };
         (kind, number << NUMBER_SHIFT | tag)
@@ -206,29 +211,54 @@ impl Records {
 
 /// A frame's record, which nobody else changes for as long as this lasts.
 pub(super) struct Held<'a, M: Machine> {
-    pub record: Record,
     machine: &'a M,
+    frame: Frame,
     at: Option<u64>,
-    /// The record's first word.
     first: u64,
+    second: u64,
     _lock: Option<Locked<'a, (), M>>,
 }
 
 impl<M: Machine> Held<'_, M> {
     #[inline(always)]
+    pub fn usage(&self) -> Use {
+        Use::decode(self.frame, self.second)
+    }
+
+    /// The leaves that reach it, not counting the linear map's or closed ones.
+    #[inline(always)]
+    pub fn maps(&self) -> u64 {
+        self.first >> MAPS_SHIFT
+    }
+
+    #[inline(always)]
+    pub fn code(&self) -> Code {
+        Code::from_bits_truncate(self.first)
+    }
+
+    #[inline(always)]
     pub fn set(&mut self, usage: Use, maps: u64) {
-        let (kind, word) = usage.encode();
-        self.machine.write(self.address() | USE_OFFSET, word);
-        self.record.usage = usage;
-        self.first = kind as u64;
-        self.set_maps(maps);
+        let (kind, second) = usage.encode();
+        self.second = second;
+        self.machine.write(self.address() | USE_OFFSET, second);
+        self.set_first(maps << MAPS_SHIFT | self.code().bits() | kind as u64);
     }
 
     /// Leaves the use as it is.
     #[inline(always)]
     pub fn set_maps(&mut self, maps: u64) {
-        self.record.maps = maps;
-        self.machine.write(self.address(), maps << MAPS_SHIFT | (self.first % (1 << MAPS_SHIFT)));
+        self.set_first(maps << MAPS_SHIFT | (self.first % (1 << MAPS_SHIFT)));
+    }
+
+    #[inline(always)]
+    pub fn set_code(&mut self, code: Code) {
+        self.set_first(self.first & !Code::all().bits() | code.bits());
+    }
+
+    #[inline(always)]
+    fn set_first(&mut self, first: u64) {
+        self.first = first;
+        self.machine.write(self.address(), first);
     }
 
     #[inline(always)]
@@ -241,22 +271,18 @@ impl<M: Machine> Memory<M> {
     #[inline(always)]
     pub(super) fn hold(&self, frame: Frame) -> Held<'_, M> {
         let (machine, lock) = (&self.machine, &self.locks[frame.number() as usize % LOCKS].0);
-        let lock = Guard::FrameLock.is_on().then(|| lock.lock(machine, Rank::Frame));
+        let _lock = Guard::FrameLock.is_on().then(|| lock.lock(machine, Rank::Frame));
         let at = self.records.of(frame);
-        let first = at.map_or(0, |at| machine.read(at));
-        let record = Record { usage: self.usage_at(frame, at), maps: first >> MAPS_SHIFT };
-        Held { record, machine, at, first, _lock: lock }
+        let (first, second) =
+            at.map_or((0, 0), |at| (machine.read(at), machine.read(at | USE_OFFSET)));
+        Held { machine, frame, at, first, second, _lock }
     }
 
     /// What a frame is used for. It takes no lock. A table stays one while the lock of its tree is
     /// held, and any other answer may be out of date at once.
     #[inline(always)]
     pub fn usage(&self, frame: Frame) -> Use {
-        self.usage_at(frame, self.records.of(frame))
-    }
-
-    #[inline(always)]
-    fn usage_at(&self, frame: Frame, record: Option<u64>) -> Use {
+        let record = self.records.of(frame);
         record.map_or(Use::Absent, |at| Use::decode(frame, self.machine.read(at | USE_OFFSET)))
     }
 }

@@ -11,6 +11,7 @@ use blindfold_abi::status::Status;
 use blindfold_abi::{PAGE_SIZE, Page};
 use blindfold_guards::Guard;
 
+use super::record::Code;
 use super::{Frame, Memory, Owner, Phys, Table, Use};
 use crate::arch::{Descriptor, ROOT_LEVEL};
 use crate::platform::{Flush, Machine, Result};
@@ -48,12 +49,12 @@ impl<M: Machine> Memory<M> {
     /// After this, the kernel cannot write the frame, nor read it unless it is a table.
     pub(super) fn take(&self, frame: Frame, usage: Use) -> Result {
         let mut held = self.hold(frame);
-        let last_flush = match held.record.usage {
+        let last_flush = match held.usage() {
             Use::Normal { last_flush } => last_flush,
             _ if Guard::TakeNormal.is_on() => return Err(Status::ProtectedFrame.into()),
             _ => u64::MAX,
         };
-        Guard::TakeUnmapped.require(held.record.maps == 0, Status::FrameInUse)?;
+        Guard::TakeUnmapped.require(held.maps() == 0, Status::FrameInUse)?;
         Guard::DmaWindow
             .require(!self.machine.is_dma_window(frame.address()), Status::FrameInUse)?;
         held.set(usage, 0);
@@ -73,26 +74,28 @@ impl<M: Machine> Memory<M> {
 
     /// Gives back a frame that nothing else reaches, with its contents.
     fn give_back(&self, frame: Frame) {
-        let usage = self.usage(frame);
         self.machine.clean(frame.address());
-        match usage {
-            // The kernel could run what instruction caches still hold of it.
-            Use::Passing { was_clear: true } => self.sync_instructions(frame),
-            Use::Root { .. } | Use::Table { .. } => self.count_down(Counter::Tables, 1),
+        let mut held = self.hold(frame);
+        // The kernel could run what instruction caches still hold of it.
+        if held.code().contains(Code::FETCHED) && Guard::CodeForgotten.is_on() {
+            self.sync_instructions(frame);
+        }
+        let linear_entry = self.set_linear(frame, WRITABLE);
+        match held.usage() {
+            Use::Root { .. } | Use::Table { .. } => {
+                self.flush(linear_entry);
+                self.count_down(Counter::Tables, 1);
+            }
             Use::Guardian => self.count_down(Counter::GuardianBytes, PAGE_SIZE),
             _ => {}
         }
-        let mut held = self.hold(frame);
-        let linear_entry = self.set_linear(frame, WRITABLE);
-        if usage.owner().is_some() {
-            self.flush(linear_entry);
-        }
-        held.set(Use::FREE, held.record.maps);
+        held.set_code(Code::empty());
+        held.set(Use::FREE, held.maps());
     }
 
     /// Takes a frame that must have another use by the end of this call.
     pub fn hide(&self, frame: Frame) -> Result<HiddenFrame> {
-        self.take(frame, Use::Passing { was_clear: false })?;
+        self.take(frame, Use::Passing)?;
         Ok(HiddenFrame(frame))
     }
 

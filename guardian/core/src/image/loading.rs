@@ -62,11 +62,12 @@ pub(super) enum Verified {
     New(Image),
 }
 
-/// An image whose list of digests is being checked against the signed root.
+/// An image whose list of digests is being checked: against the signed root, or against the list that
+/// matched that when the image was loaded.
 pub struct Loading {
     image: Verified,
     hasher: Hasher,
-    /// How many bytes of the list have been hashed.
+    /// How many bytes of the list have been checked.
     done: u64,
 }
 
@@ -95,12 +96,19 @@ impl Loading {
             budget.spend(HASH_COST)?;
             let part = &mut buffer[..PAGE_SIZE.min(length - self.done) as usize];
             memory.read_kernel(list.wrapping_add(self.done), part)?;
-            if let Verified::New(image) = &mut self.image {
-                let frame = memory.get_spare((length - self.done).div_ceil(PAGE_SIZE))?;
-                memory.write_bytes(frame.start(), part);
-                image.digests.push(frame);
+            match &mut self.image {
+                Verified::Loaded(image) => {
+                    let kept = &image.digests[(self.done / PAGE_SIZE) as usize];
+                    let is_same = memory.starts_with(kept.start(), part);
+                    Guard::MerkleRoot.require(is_same, Status::AlteredImage)?;
+                }
+                Verified::New(image) => {
+                    let frame = memory.get_spare((length - self.done).div_ceil(PAGE_SIZE))?;
+                    memory.write_bytes(frame.start(), part);
+                    image.digests.push(frame);
+                    self.hasher.update(part);
+                }
             }
-            self.hasher.update(part);
             self.done += part.len() as u64;
         }
         Ok(())
@@ -108,15 +116,16 @@ impl Loading {
 
     /// Comes once the whole list has been read, and there is room for a few allocations.
     pub fn finish(self, memory: &Memory<impl Machine>, images: &Images) -> Result<Arc<Image>> {
-        let Self { image, hasher, .. } = self;
-        if !Guard::MerkleRoot.passes(hasher.finish() == image.get().manifest.root) {
-            image.abandon(memory);
-            return Err(Status::AlteredImage.into());
+        match self.image {
+            Verified::Loaded(image) => Ok(image),
+            Verified::New(image) => {
+                if !Guard::MerkleRoot.passes(self.hasher.finish() == image.manifest.root) {
+                    image.unload(memory);
+                    return Err(Status::AlteredImage.into());
+                }
+                Ok(images.add(memory, image))
+            }
         }
-        Ok(match image {
-            Verified::Loaded(image) => image,
-            Verified::New(image) => images.add(memory, image),
-        })
     }
 
     pub fn abandon(self, memory: &Memory<impl Machine>) {

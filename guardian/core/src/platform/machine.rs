@@ -13,8 +13,8 @@ pub const MAX_CORES: usize = 64;
 /// What [`Heap::has_room`] promises, in bytes. No allocation is smaller than 16.
 pub const ROOM: usize = 8 << 10;
 
-/// How many bytes [`Ram::is_empty_run`] looks at.
-pub const RUN_SIZE: u64 = 128;
+/// How many bytes [`Ram::lowest_bits`] looks at.
+pub const RUN_SIZE: u64 = 64 * 8;
 
 /// A whole machine.
 pub trait Machine: Cpu + Ram + Heap + Flash {}
@@ -93,8 +93,8 @@ pub trait Ram {
     /// Copies within RAM. Ranges that overlap get any of their bytes. An aligned 4 or 8 bytes move
     /// in one access.
     fn copy(&self, to: u64, from: u64, length: u64);
-    /// Whether the [`RUN_SIZE`] bytes at an address that is aligned to that are all zeros.
-    fn is_empty_run(&self, at: u64) -> bool;
+    /// Gathers bit 0 of each of 64 words, the first word's lowest. They are aligned to [`RUN_SIZE`].
+    fn lowest_bits(&self, at: u64) -> u64;
     /// Writes zeros.
     fn zero(&self, at: u64, length: u64);
     /// Atomically replaces a 32-bit word if it is `old`, as a full barrier. Returns what it was.

@@ -67,3 +67,9 @@ pub fn require<E>(condition: bool, failure: E) -> Result<(), E> {
         Err(failure)
     }
 }
+
+/// Acts on each item of a list up to the first failure, and returns how many came before that.
+#[inline(always)]
+pub fn count_done<T: Copy>(list: &[T], mut act: impl FnMut(T) -> Result) -> u64 {
+    list.iter().position(|&item| act(item).is_err()).unwrap_or(list.len()) as u64
+}

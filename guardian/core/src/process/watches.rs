@@ -7,7 +7,6 @@
 
 use alloc::{collections::BTreeMap, sync::Arc};
 
-use blindfold_abi::status::Status;
 use blindfold_guards::Guard;
 
 use crate::frames::Memory;
@@ -111,12 +110,18 @@ impl Family {
         }
     }
 
-    /// The data for an event from a set.
-    pub fn data(&self, cpu: &impl Cpu, set: u64, token: u64) -> Result<u64> {
-        match self.watches.lock(cpu, Rank::Shared).by_token.get(&token) {
-            Some(watch) if Guard::EpollSet.passes(watch.key.set == set) => Ok(watch.data),
-            None if !Guard::EpollToken.is_on() => Ok(token),
-            _ => Err(Status::UnknownToken.into()),
+    /// Turns the kernel's `struct epoll_event`s from a set into the program's, up to the first with
+    /// an unknown token. Returns how many.
+    pub fn give_data(&self, cpu: &impl Cpu, set: u64, events: &mut [[u64; 2]]) -> usize {
+        let watches = self.watches.lock(cpu, Rank::Shared);
+        for (index, [bits, word]) in events.iter_mut().enumerate() {
+            *bits &= u64::from(u32::MAX);
+            match watches.by_token.get(word) {
+                Some(watch) if Guard::EpollSet.passes(watch.key.set == set) => *word = watch.data,
+                None if !Guard::EpollToken.is_on() => {}
+                _ => return index,
+            }
         }
+        events.len()
     }
 }

@@ -65,7 +65,7 @@ impl Space {
             }
             if !found.region.inheritance.contains(Inheritance::SKIP) {
                 memory.need_room()?;
-                self.regions.insert(&found.range, found.region);
+                self.regions.inherit(&found);
             }
             left.start = found.range.end;
         }

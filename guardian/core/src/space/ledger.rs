@@ -5,12 +5,13 @@
 //! here: a Merkle tree whose root never leaves the Guardian.
 
 use alloc::collections::BTreeMap;
-use core::ops::Range;
+use core::ops::{BitOr, Range};
 
 use blindfold_abi::PAGE_SIZE;
 use blindfold_abi::call::{Counter, Seal};
 use blindfold_abi::status::Status;
 use blindfold_guards::Guard;
+use zerocopy::IntoBytes;
 
 use crate::arch::{Descriptor, ENTRIES, LAST_LEVEL};
 use crate::frames::{Frame, HiddenFrame, Memory, Phys};
@@ -54,6 +55,17 @@ fn size(pages: &Range<u64>) -> u64 {
     (pages.end - pages.start) / PAGE_SIZE * 8
 }
 
+/// Whether a node has any id. Those near this page come first, as the likeliest.
+fn has_ids(memory: &Memory<impl Machine>, node: Phys, near: u64) -> bool {
+    const GROUP: usize = 64;
+    const SPAN: u64 = GROUP as u64 * PAGE_SIZE;
+    (0..NODE_SPAN / SPAN).any(|step| {
+        let mut ids = [UNTOUCHED; GROUP];
+        memory.read_bytes(slot(node, (near / SPAN ^ step) * SPAN), ids.as_mut_bytes());
+        ids.into_iter().fold(UNTOUCHED, u64::bitor) != UNTOUCHED
+    })
+}
+
 impl Ledger {
     fn node(&self, page: u64) -> Result<Option<Phys>> {
         let number = page / NODE_SPAN;
@@ -74,18 +86,23 @@ impl Ledger {
     }
 
     pub fn get(&self, memory: &Memory<impl Machine>, page: u64) -> Result<u64> {
-        Ok(self.node(page)?.map_or(UNTOUCHED, |node| memory.read(slot(node, page))))
+        Ok(self.find(page)?.map_or(UNTOUCHED, |slot| memory.read(slot)))
     }
 
-    /// Where a page's id is kept. Adds a node if need be.
+    /// Where a page's id is kept, if it has a node.
+    pub fn find(&self, page: u64) -> Result<Option<Phys>> {
+        Ok(self.node(page)?.map(|node| slot(node, page)))
+    }
+
+    /// The same, but it adds a node if need be.
     pub fn slot(&mut self, memory: &Memory<impl Machine>, page: u64) -> Result<Phys> {
         self.slot_among(memory, page, 1)
     }
 
     /// The same, for a caller that expects to add this many nodes.
     fn slot_among(&mut self, memory: &Memory<impl Machine>, page: u64, nodes: u64) -> Result<Phys> {
-        if let Some(node) = self.node(page)? {
-            return Ok(slot(node, page));
+        if let Some(slot) = self.find(page)? {
+            return Ok(slot);
         }
         memory.need_room()?;
         let frame = memory.get_spare(nodes)?;
@@ -115,9 +132,7 @@ impl Ledger {
             && let Some(node) = self.node(part.start)?
         {
             memory.zero(slot(node, part.start), size(part));
-            // The nearest pages come first, as the likeliest to be in use.
-            let mut pages = (0..ENTRIES).map(|step| part.start ^ (step * PAGE_SIZE));
-            if pages.any(|page| memory.read(slot(node, page)) != UNTOUCHED) {
+            if has_ids(memory, node, part.start) {
                 return Ok(());
             }
         }

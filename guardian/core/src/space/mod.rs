@@ -17,7 +17,7 @@ use alloc::{collections::VecDeque, sync::Arc};
 use core::ops::Range;
 
 use blindfold_abi::PAGE_SIZE;
-use blindfold_abi::call::{Create, Handle};
+use blindfold_abi::call::{Create, Handle, PageStore};
 use blindfold_abi::status::Status;
 use blindfold_guards::Guard;
 
@@ -122,11 +122,15 @@ impl Space {
     /// `g_set_pt`, for one of its tables. Returns what the entry was.
     #[inline(always)]
     pub fn store(&mut self, memory: &Memory<impl Machine>, store: Store) -> Result<Descriptor> {
-        let (windows, is_running) = (&mut self.windows, self.tree.running != 0);
-        self.tree.store(memory, store, |old| match is_running && Guard::WindowPinned.is_on() {
-            true => windows.release_entry(old),
-            false => Ok(()),
-        })
+        let is_running = self.tree.running != 0;
+        self.tree.store(memory, store, |old| self.windows.release_entry(old, is_running))
+    }
+
+    /// The same for pages' entries. Returns how many it changed.
+    #[inline(always)]
+    pub fn store_pages(&mut self, memory: &Memory<impl Machine>, stores: &[PageStore]) -> u64 {
+        let is_running = self.tree.running != 0;
+        self.tree.store_pages(memory, stores, |old| self.windows.release_entry(old, is_running))
     }
 
     /// Gives up a thread's call, if it is the one that is under way. Returns whether that leaves

@@ -275,7 +275,7 @@ impl Space {
             None => self.admit_own(memory, page)?,
         }
         if page.region.allows(Access::Execute) {
-            memory.sync_instructions(page.frame);
+            memory.prepare_to_fetch(page.frame);
         }
         if page.region.grows_down {
             self.regions.grow_to(page.address);
@@ -286,14 +286,16 @@ impl Space {
     /// The same, by the process's own ledger. For writing, the frame and the ledger get a new id, so
     /// that every copy made so far is out of date.
     fn admit_own(&mut self, memory: &Memory<impl Machine>, page: &Page) -> Result {
-        let id = match self.ledger.get(memory, page.address)? {
+        let slot = self.ledger.find(page.address)?;
+        let id = match slot.map_or(UNTOUCHED, |slot| memory.read(slot)) {
             _ if page.region.backing.is_public() => None,
             UNTOUCHED => self.first_id(page)?,
             recorded => Some(recorded),
         };
         match id {
             Some(id) if page.is_written => {
-                let (slot, new_id) = (self.ledger.slot(memory, page.address)?, memory.fresh_id());
+                let slot = slot.map_or_else(|| self.ledger.slot(memory, page.address), Ok)?;
+                let new_id = memory.fresh_id();
                 memory.count_in_open(page.frame, Opening::Write { id, new_id })?;
                 memory.write(slot, new_id);
             }

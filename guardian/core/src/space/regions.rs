@@ -21,6 +21,8 @@ const STACK_GAP: u64 = 1 << 20;
 pub const LOWEST_CHOICE: u64 = 64 << 10;
 
 const REMOVE_COST: u64 = 200;
+/// Freeing a whole map costs far less for each region, but cannot be divided.
+const FREED_AT_ONCE: usize = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backing {
@@ -221,6 +223,11 @@ impl Regions {
         }
     }
 
+    /// Copies one of a parent's, whose neighbours differ from it already.
+    pub fn inherit(&mut self, Mapping { range, region }: &Mapping) {
+        self.by_end.insert(range.end, Stored { start: range.start, region: *region });
+    }
+
     /// Replaces or removes the part of a region that lies in a range.
     pub fn replace(&mut self, found: &Mapping, range: &Range<u64>, new: Option<Region>) {
         self.recent.take();
@@ -241,9 +248,11 @@ impl Regions {
     /// Takes a step toward removing them all.
     pub fn clear(&mut self, budget: &mut Budget) -> Result {
         self.recent.take();
-        while self.by_end.pop_last().is_some() {
+        while self.by_end.len() > FREED_AT_ONCE {
+            self.by_end.pop_last();
             budget.spend(REMOVE_COST)?;
         }
+        self.by_end.clear();
         Ok(())
     }
 }

@@ -60,10 +60,11 @@ impl Windows {
         Ok(())
     }
 
-    /// The same, for an entry that the kernel replaces.
+    /// The same, for an entry that the kernel replaces. Windows are pinned only while threads run.
     #[inline(always)]
-    pub fn release_entry(&mut self, old: Entry) -> Result {
-        if self.by_thread.is_empty() || !old.is_open() && old.table().is_none() {
+    pub fn release_entry(&mut self, old: Entry, is_running: bool) -> Result {
+        let is_pinned = is_running && !self.by_thread.is_empty() && Guard::WindowPinned.is_on();
+        if !is_pinned || !old.is_open() && old.table().is_none() {
             return Ok(());
         }
         self.release(|page| old.range().contains(&page))

@@ -1,12 +1,17 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! The calls of epoll. `process::watches` keeps what they register.
 
+use blindfold_abi::call::PREVIEW_SIZE;
+use blindfold_abi::status::Status;
+use zerocopy::IntoBytes;
+
 use super::rule::Kind::{In, Int, IntCount, Long, Mask};
 use super::rule::{self, Returns, TIME};
+use super::transfer::{Direction, Transfer};
 use super::{Admission, arguments, expect, files, int, int_size};
-use crate::arch::Arguments;
 use crate::arch::linux::EPOLL_CTL_DEL;
-use crate::platform::Machine;
+use crate::arch::{Arguments, rest_of_page};
+use crate::platform::{Machine, Result, require};
 use crate::process::{Kind, WatchKey};
 use crate::thread::{Caller, FieldKind, Pending};
 
@@ -67,4 +72,24 @@ pub fn wait(caller: &mut Caller<impl Machine>, given: Arguments) -> Admission {
 /// `epoll_pwait2`
 pub fn wait_until(caller: &mut Caller<impl Machine>, given: Arguments) -> Admission {
     await_events(caller, &[Int, Long, IntCount, In(TIME), Mask, Long], given)
+}
+
+/// Writes the kernel's events from a set, each with the data for its token, within so many bytes.
+/// It stops at the end of a page or before an unknown token, and returns how many it wrote.
+pub fn put_events(
+    caller: &mut Caller<impl Machine>,
+    set: u64,
+    transfer: Transfer,
+    granted: u64,
+) -> Result<u64> {
+    let most = rest_of_page(transfer.user).clamp(EVENT_SIZE, PREVIEW_SIZE);
+    let count = transfer.length.min(granted).min(most) / EVENT_SIZE;
+    require(count != 0 && transfer.direction == Direction::Write, Status::NotGranted)?;
+    let mut room = [[0; 2]; (PREVIEW_SIZE / EVENT_SIZE) as usize];
+    let events = &mut room[..count as usize];
+    caller.memory.read_kernel(transfer.kernel, events.as_mut_bytes())?;
+    let known = caller.process.family.give_data(caller.memory.cpu(), set, events);
+    require(known != 0, Status::UnknownToken)?;
+    caller.user().put(transfer.user, events[..known].as_bytes())?;
+    Ok(known as u64)
 }

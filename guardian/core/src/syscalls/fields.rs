@@ -5,9 +5,9 @@ use blindfold_abi::status::Status;
 use blindfold_guards::Guard;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
-use super::epoll::EVENT_SIZE;
+use super::epoll::{self, EVENT_SIZE};
+use super::messages;
 use super::transfer::{Direction, Transfer};
-use super::{int, messages};
 use crate::arch::linux::{FUTEX_TID_MASK, Signal, SignalInfo};
 use crate::platform::{Machine, Result, require};
 use crate::thread::{Caller, Field, FieldKind, Length, Overflow, Pending, vet};
@@ -38,10 +38,8 @@ pub fn set(caller: &mut Caller<impl Machine>, index: usize, transfer: Transfer) 
     let (size, kind) = match kind {
         FieldKind::Events { set, written } => {
             require(offset == written * EVENT_SIZE, Status::NotGranted)?;
-            let [events, token]: [u64; 2] = value(caller, transfer, EVENT_SIZE)?;
-            let data = caller.process.family.data(caller.memory.cpu(), set, token)?;
-            caller.user().put(user, [int(events), data].as_bytes())?;
-            (EVENT_SIZE, FieldKind::Events { set, written: written + 1 })
+            let count = epoll::put_events(caller, set, transfer, range.end - user)?;
+            (count * EVENT_SIZE, FieldKind::Events { set, written: written + count })
         }
         FieldKind::PollResults { written } => {
             let is_result = offset % POLL_SIZE == POLL_RESULT && transfer.length == 2;

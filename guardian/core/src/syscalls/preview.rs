@@ -54,7 +54,7 @@ pub fn fill(caller: &Caller<impl Machine>) -> u64 {
         {
             to.write_word(start);
             to.write_word(length);
-            show(grants, &mut to, start..end, from);
+            show(caller, &mut to, start..end, from);
             to.skip(padded - length);
             left = rest;
         }

@@ -124,41 +124,41 @@ fn move_out(caller: &mut Caller<impl Machine>, transfer: Transfer) -> Result<u64
     require(length != 0, Status::NotGranted)?;
     // In this order, since opening a page can hide the very frame that the kernel named.
     let from = caller.user().reach(user, Access::Read)?;
-    show(
-        &caller.thread.grants,
-        &mut caller.memory.kernel_buffer(kernel)?,
-        user..user + length,
-        from,
-    );
+    show(caller, &mut caller.memory.kernel_buffer(kernel)?, user..user + length, from);
     Ok(length)
 }
 
 /// Gives the kernel granted bytes of one page, which lie at a place, with zeros for their blanks.
 #[inline(always)]
-pub fn show(grants: &Grants, to: &mut KernelBuffer<impl Machine>, bytes: Range<u64>, from: Phys) {
-    if grants.blanks.is_empty() {
-        to.copy_from(from, bytes.end - bytes.start);
-    } else {
-        show_with_blanks(grants, to, bytes, from);
-    }
-}
-
-#[inline(always)]
-fn show_with_blanks(
-    grants: &Grants,
-    to: &mut KernelBuffer<impl Machine>,
+pub fn show<M: Machine>(
+    caller: &Caller<M>,
+    to: &mut KernelBuffer<M>,
     bytes: Range<u64>,
     from: Phys,
 ) {
-    let mut next = bytes.start;
+    if caller.thread.grants.blanks.iter().any(|blank| blank.may_meet(&bytes)) {
+        show_with_blanks(caller, to, bytes, from);
+    } else {
+        to.copy_from(from, bytes.end - bytes.start);
+    }
+}
+
+/// Another core may be reading the kernel's buffer, so the blanks are cleared in a copy.
+#[inline(never)]
+fn show_with_blanks<M: Machine>(
+    caller: &Caller<M>,
+    to: &mut KernelBuffer<M>,
+    bytes: Range<u64>,
+    from: Phys,
+) {
+    let (mut room, mut next) = ([0; 128], bytes.start);
     while next < bytes.end {
-        let run = grants.run_at(next, bytes.end - next);
-        if run.is_blank {
-            to.zero(run.length);
-        } else {
-            to.copy_from(from.after(next - bytes.start), run.length);
-        }
-        next += run.length;
+        let length = room.len().min((bytes.end - next) as usize);
+        let piece = &mut room[..length];
+        caller.memory.read_bytes(from.after(next - bytes.start), piece);
+        caller.thread.grants.blanks.iter().for_each(|blank| blank.clear(next, piece));
+        to.write(piece);
+        next += length as u64;
     }
 }
 

@@ -73,6 +73,14 @@ impl<'a, M: Machine> Linker<'a, M> {
 
     /// Moves the frontier up to the end of a table.
     fn link(&mut self, table: Table) -> Result {
+        match table.of_pages() {
+            Some(pages) => self.link_entries(pages),
+            None => self.link_entries(table),
+        }
+    }
+
+    #[inline(always)]
+    fn link_entries(&mut self, table: Table) -> Result {
         for run in table.runs(self.memory) {
             for entry in run {
                 if entry.range().end <= self.frontier {
@@ -110,6 +118,14 @@ impl<'a, M: Machine> Linker<'a, M> {
 
     /// Moves the frontier down to the start of a table that no walk can reach any more.
     fn unlink(&mut self, table: Table) -> Result {
+        match table.of_pages() {
+            Some(pages) => self.unlink_entries(pages),
+            None => self.unlink_entries(table),
+        }
+    }
+
+    #[inline(always)]
+    fn unlink_entries(&mut self, table: Table) -> Result {
         for run in table.runs(self.memory).rev() {
             for entry in run.rev() {
                 if position(entry) < self.frontier {

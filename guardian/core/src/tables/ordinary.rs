@@ -4,13 +4,14 @@
 use alloc::boxed::Box;
 use core::sync::atomic::{AtomicU64, Ordering};
 
+use blindfold_abi::call::PageStore;
 use blindfold_abi::status::Status;
 use blindfold_guards::Guard;
 
 use super::Store;
 use super::link::{WHOLE, link_tree, unlink_tree};
 use super::stale::Stale;
-use super::store::{Tlbs, address_of};
+use super::store::{Tlbs, address_of, store_pages};
 use crate::arch::{Descriptor, LAST_LEVEL};
 use crate::frames::{Entry, Frame, Memory, Owner};
 use crate::platform::{Cpu, Flush, Lock, Locked, MAX_CORES, Machine, Rank, Result, boxed_array};
@@ -135,13 +136,30 @@ impl<M: Machine, C: Cpu> HeldTree<'_, M, C> {
     /// Changes an entry, and returns what it was.
     #[inline(always)]
     pub fn store(&self, store: Store) -> Result<Descriptor> {
-        let (memory, owner) = (self.memory, Owner::Ordinary(self.root));
-        let old = store.entry(memory, owner)?;
+        let old = store.entry(self.memory, Owner::Ordinary(self.root))?;
         if store.applies_to(old) {
-            let tlbs = KernelsTlbs { memory, owner, stale: self.stale };
-            store.apply(memory, owner, self.frontier, old, tlbs)?;
+            self.replace(store, old)?;
         }
         Ok(old.descriptor())
+    }
+
+    /// Changes pages' entries, and returns how many.
+    #[inline(always)]
+    pub fn store_pages(&self, stores: &[PageStore]) -> u64 {
+        let owner = Owner::Ordinary(self.root);
+        store_pages(self.memory, owner, stores, |store, old| self.replace(store, old))
+    }
+
+    #[inline(always)]
+    fn replace(&self, store: Store, old: Entry) -> Result {
+        let (memory, owner) = (self.memory, Owner::Ordinary(self.root));
+        store.apply(
+            memory,
+            owner,
+            self.frontier,
+            old,
+            KernelsTlbs { memory, owner, stale: self.stale },
+        )
     }
 }
 

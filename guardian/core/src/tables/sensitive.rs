@@ -3,10 +3,11 @@
 
 use core::ops::Range;
 
+use blindfold_abi::call::PageStore;
 use blindfold_guards::Guard;
 
 use super::link::{WHOLE, link_tree, unlink_tree};
-use super::store::Tlbs;
+use super::store::{Tlbs, store_pages};
 use super::{Store, leaf};
 use crate::arch::{Access, Descriptor, LAST_LEVEL};
 use crate::frames::{Entry, Frame, Memory, Owner, Table};
@@ -77,17 +78,36 @@ impl SensitiveTree {
         store: Store,
         allow: impl FnOnce(Entry) -> Result,
     ) -> Result<Descriptor> {
-        let owner = self.owner();
-        let old = store.entry(memory, owner)?;
+        let old = store.entry(memory, self.owner())?;
         if store.applies_to(old) {
             allow(old)?;
-            let frontier = match self.whole {
-                Some(_) => WHOLE,
-                None => memory.frontier(owner, self.root).expect("the tree has a table"),
-            };
-            store.apply(memory, owner, frontier, old, OwnTlbs { memory, tree: self })?;
+            self.replace(memory, store, old)?;
         }
         Ok(old.descriptor())
+    }
+
+    /// The same for pages' entries. Returns how many it changed.
+    #[inline(always)]
+    pub fn store_pages(
+        &mut self,
+        memory: &Memory<impl Machine>,
+        stores: &[PageStore],
+        mut allow: impl FnMut(Entry) -> Result,
+    ) -> u64 {
+        store_pages(memory, self.owner(), stores, |store, old| {
+            allow(old)?;
+            self.replace(memory, store, old)
+        })
+    }
+
+    #[inline(always)]
+    fn replace(&mut self, memory: &Memory<impl Machine>, store: Store, old: Entry) -> Result {
+        let owner = self.owner();
+        let frontier = match self.whole {
+            Some(_) => WHOLE,
+            None => memory.frontier(owner, self.root).expect("the tree has a table"),
+        };
+        store.apply(memory, owner, frontier, old, OwnTlbs { memory, tree: self })
     }
 
     /// A process that is not running cannot use a stale translation, so its flush can wait.

@@ -2,15 +2,15 @@
 //! `g_set_pt`: the kernel's only way to change a table that is in use.
 
 use blindfold_abi::PAGE_SIZE;
-use blindfold_abi::call::SECURE_VECTOR;
+use blindfold_abi::call::{PageStore, SECURE_VECTOR};
 use blindfold_abi::status::Status;
 use blindfold_guards::Guard;
 
 use super::leaf;
 use super::link::{Linker, WHOLE, position};
 use crate::arch::{Descriptor, LAST_LEVEL, USER_END};
-use crate::frames::{Entry, Frame, LINEAR_END, Memory, Owner, Use};
-use crate::platform::{Flush, Machine, Result, require};
+use crate::frames::{Entry, Frame, LINEAR_END, Memory, Owner, Table, Use};
+use crate::platform::{Flush, Machine, Result, count_done, require};
 
 /// The kernel's request.
 #[derive(Clone, Copy)]
@@ -34,15 +34,6 @@ impl Store {
             _ if Guard::EntryInTable.is_on() => Err(Status::ProtectedFrame.into()),
             _ => Ok(Owner::Ordinary(frame)),
         }
-    }
-
-    /// Itself, if it is for a page. The lock of its tree keeps that so.
-    #[inline(always)]
-    pub fn for_page(self, memory: &Memory<impl Machine>) -> Result<Self> {
-        Guard::AlignedSlot.require(self.slot.is_multiple_of(8), Status::BadArgument)?;
-        let usage = memory.usage(Frame::holding(self.slot));
-        require(matches!(usage, Use::Table { level: LAST_LEVEL, .. }), Status::BadEntry)?;
-        Ok(self)
     }
 
     /// Reads the entry, once that lock is held.
@@ -92,6 +83,34 @@ impl Store {
             replace_upper(memory, owner, old, self.new, tlbs)
         }
     }
+}
+
+impl From<PageStore> for Store {
+    fn from(PageStore { slot, value }: PageStore) -> Self {
+        Self { slot, new: Descriptor::from_bits_retain(value), expected: None }
+    }
+}
+
+/// Has pages' entries replaced in a tree whose lock is held, and returns how many were before the
+/// first failure. A link or a block may take a whole step, so it is a failure here.
+#[inline(always)]
+pub(super) fn store_pages(
+    memory: &Memory<impl Machine>,
+    owner: Owner,
+    stores: &[PageStore],
+    mut replace: impl FnMut(Store, Entry) -> Result,
+) -> u64 {
+    let mut last: Option<Table> = None;
+    count_done(stores, |store| {
+        Guard::AlignedSlot.require(store.slot.is_multiple_of(8), Status::BadArgument)?;
+        let frame = Frame::holding(store.slot);
+        let table = match last {
+            Some(table) if table.frame() == frame => table,
+            _ => *last.insert(memory.table_of(owner, frame)?),
+        };
+        let pages = table.of_pages().ok_or(Status::BadEntry)?;
+        replace(store.into(), pages.entry(memory, store.slot % PAGE_SIZE / 8))
+    })
 }
 
 /// What TLBs may hold of one tree.

@@ -140,22 +140,24 @@ pub struct Blank {
     pub count: u64,
 }
 
-/// Bytes that are all blank, or all the program's.
-pub struct Run {
-    pub is_blank: bool,
-    pub length: u64,
-}
-
 impl Blank {
-    fn run_at(&self, address: u64) -> Run {
-        let Some(offset) = address.checked_sub(self.first.start) else {
-            return Run { is_blank: false, length: self.first.start - address };
-        };
-        let (within, size) = (offset % self.stride, self.first.end - self.first.start);
-        match offset / self.stride {
-            index if index >= self.count => Run { is_blank: false, length: u64::MAX },
-            _ if within < size => Run { is_blank: true, length: size - within },
-            _ => Run { is_blank: false, length: self.stride - within },
+    /// False if all of its parts lie before some bytes, or all after them.
+    #[inline(always)]
+    pub fn may_meet(&self, bytes: &Range<u64>) -> bool {
+        self.first.start < bytes.end && bytes.start < self.first.start + self.count * self.stride
+    }
+
+    /// Clears its parts in a copy of the bytes at an address.
+    #[inline(always)]
+    pub fn clear(&self, address: u64, bytes: &mut [u8]) {
+        let end = address + bytes.len() as u64;
+        for index in address.saturating_sub(self.first.start) / self.stride..self.count {
+            let [from, to] = [self.first.start, self.first.end].map(|at| at + index * self.stride);
+            if from >= end {
+                break;
+            }
+            let [from, to] = [from, to].map(|at| (at.clamp(address, end) - address) as usize);
+            bytes[from..to].fill(0);
         }
     }
 }
@@ -222,18 +224,6 @@ impl Grants {
             self.blanks.push(Blank { first, stride, count });
         }
         Ok(())
-    }
-
-    /// What an input holds from an address on, up to a length.
-    #[inline(always)]
-    pub fn run_at(&self, address: u64, mut length: u64) -> Run {
-        for run in self.blanks.iter().map(|blank| blank.run_at(address)) {
-            length = length.min(run.length);
-            if run.is_blank {
-                return Run { is_blank: true, length };
-            }
-        }
-        Run { is_blank: false, length }
     }
 
     /// Shows the kernel these words, and then zeros, where it has no business reading.

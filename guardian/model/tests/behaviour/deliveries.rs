@@ -54,3 +54,14 @@ fn a_delivery_to_a_page_that_has_gone_leaves_the_call_open() {
     assert_eq!(system.finish(thread, RESULT), Ok(RESULT));
     assert_eq!(words(&mut system, thread, A), [7, 2]);
 }
+
+#[test]
+fn a_delivery_to_a_page_that_was_replaced_stops_the_process() {
+    let (mut system, thread) = reading();
+    let (root, page) = (system.root(thread), A - A % PAGE);
+    let (own, other) = (system.frame_at(root, page).unwrap(), system.allocate().unwrap());
+    system.map(root, page, other | USER_PAGE).unwrap();
+    assert_eq!(deliver(&mut system, thread, A, 8), Some([RESULT, A, PREVIEW, 8]));
+    system.map(root, page, own | USER_PAGE).unwrap();
+    assert_eq!(system.finish(thread, RESULT), Err(WrongPage));
+}

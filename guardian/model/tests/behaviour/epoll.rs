@@ -159,3 +159,19 @@ fn events_are_written_whole_and_in_order() {
     assert_eq!(system.finish(thread, 3), Ok(3));
     assert_eq!(words(&mut system, thread, B), [1, 77, 2, 77, 4, 77, 0]);
 }
+
+#[test]
+fn several_events_move_at_once_up_to_an_unknown_token_or_the_end_of_the_grant() {
+    let (mut system, thread, token) = waiting();
+    let mut write = |offset, events: &[[u64; 2]]| {
+        system.poke(linear(BUFFER), events.as_bytes());
+        let length = size_of_val(events) as u64;
+        system
+            .call(Call::MoveUmem, &[thread, Move::Write as u64, B + offset, linear(BUFFER), length])
+    };
+    assert_eq!(write(0, &[[u64::MAX, token], [2, token + 1], [4, token]]), Ok(16));
+    assert_eq!(write(16, &[[2, token + 1], [4, token]]), Err(UnknownToken));
+    assert_eq!(write(16, &[[2, token], [4, token], [8, token]]), Ok(32));
+    assert_eq!(system.finish(thread, 3), Ok(3));
+    assert_eq!(words(&mut system, thread, B), [u32::MAX.into(), 77, 2, 77, 4, 77, 0]);
+}

@@ -146,3 +146,29 @@ fn processes_whose_roots_lie_close_have_asids_of_their_own() {
     system.run_on(1, second).unwrap();
     assert_ne!(asid(&mut system), first);
 }
+
+#[test]
+fn a_process_runs_the_instructions_that_it_wrote_last() {
+    let (mut system, thread, _) = victim();
+    mmap(&mut system, thread, ARENA, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS);
+    for word in [secret(1), secret(2)] {
+        system.syscall(thread, MPROTECT, &[ARENA, PAGE, PROT_READ | PROT_WRITE]).unwrap();
+        system.store(thread, ARENA, &[word]).unwrap();
+        system.syscall(thread, MPROTECT, &[ARENA, PAGE, PROT_READ | PROT_EXEC]).unwrap();
+        assert_eq!(system.fetch(thread, ARENA), Ok(word));
+    }
+}
+
+#[test]
+fn the_kernel_does_not_run_instructions_that_a_process_has_since_overwritten() {
+    let (mut system, thread, root) = victim();
+    mmap(&mut system, thread, ARENA, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS);
+    system.store(thread, ARENA, &[secret(1)]).unwrap();
+    system.syscall(thread, MPROTECT, &[ARENA, PAGE, PROT_READ | PROT_EXEC]).unwrap();
+    assert_eq!(system.fetch(thread, ARENA), Ok(secret(1)));
+    system.syscall(thread, MPROTECT, &[ARENA, PAGE, PROT_READ | PROT_WRITE]).unwrap();
+    system.store(thread, ARENA, &[0]).unwrap();
+    let frame = system.frame_at(root, ARENA).unwrap();
+    system.kill(root).unwrap();
+    assert_eq!(system.execute(linear(frame)), Some(0));
+}

@@ -59,6 +59,15 @@ fn a_changed_header_is_refused() {
 }
 
 #[test]
+fn a_changed_list_of_digests_is_refused_even_if_the_image_is_loaded() {
+    let (mut system, ..) = victim();
+    let mut header = VICTIM.header.clone();
+    *header.last_mut().unwrap() ^= 4;
+    let request = System::request(system.allocate().unwrap(), &header);
+    assert_eq!(system.create(&VICTIM, request, &header), Err(AlteredImage));
+}
+
+#[test]
 fn an_image_for_another_device_is_refused() {
     assert_eq!(start_with(&Image::new(1, &[8; 32], secret).header, |_| {}), Err(WrongDevice));
 }
