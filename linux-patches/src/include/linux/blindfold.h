@@ -51,29 +51,31 @@ static inline void blindfold_reserve(void) { }
 static inline void blindfold_lockdown(void) { }
 #endif
 
-/* frames.c */
-u64 blindfold_set_entry(u64 *entry, u64 new, u64 expected, bool compare);
-void blindfold_switch_mm(struct mm_struct *mm);
-void blindfold_unload_root(void);
-void blindfold_free_root(struct mm_struct *mm);
-void blindfold_free_pages(struct page *page, unsigned long count);
-bool blindfold_copy_page(struct page *to, struct page *from, bool mapped);
+/* entries.c */
+u64 blindfold_xchg_entry(u64 *entry, u64 new);
+u64 blindfold_cmpxchg_entry(u64 *entry, u64 expected, u64 new);
 
 #define blindfold_xchg(entry, new)					\
-	(blindfold_locked() ? blindfold_set_entry(entry, new, 0, false)	\
-			    : arch_xchg_relaxed(entry, new))
+	(blindfold_locked() ? blindfold_xchg_entry(entry, new) : arch_xchg_relaxed(entry, new))
 
 #define blindfold_cmpxchg(entry, old, new)				\
-	(blindfold_locked() ? blindfold_set_entry(entry, new, old, true)\
+	(blindfold_locked() ? blindfold_cmpxchg_entry(entry, old, new)	\
 			    : cmpxchg_relaxed(entry, old, new))
 
 #define blindfold_store(entry, new)					\
 do {									\
 	if (blindfold_locked())						\
-		blindfold_set_entry(entry, new, 0, false);		\
+		blindfold_xchg_entry(entry, new);			\
 	else								\
 		WRITE_ONCE(*(entry), new);				\
 } while (0)
+
+/* frames.c */
+void blindfold_switch_mm(struct mm_struct *mm);
+void blindfold_unload_root(void);
+void blindfold_free_root(struct mm_struct *mm);
+void blindfold_free_pages(struct page *page, unsigned long count);
+bool blindfold_copy_page(struct page *to, struct page *from, bool mapped);
 
 /* wake.S */
 void blindfold_start_core(void);

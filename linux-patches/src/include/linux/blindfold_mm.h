@@ -13,7 +13,14 @@
 
 struct epoll_event;
 
-/* batch.c */
+/* entries.c */
+void blindfold_begin_batch(struct vm_area_struct *vma, pte_t *entry, pte_t *other);
+void blindfold_end_batch(void);
+
+/* The Guardian breaks and flushes an entry as it gives that another page, but tells no notifier. */
+#define blindfold_breaks_entries(mm)	(blindfold_locked() && !mm_has_notifiers(mm))
+
+/* frames.c */
 #define BLINDFOLD_FREES	32
 
 struct blindfold_frees {
@@ -21,8 +28,6 @@ struct blindfold_frees {
 	u64 frames[BLINDFOLD_FREES];
 };
 
-void blindfold_begin_batch(struct vm_area_struct *vma, pte_t *entry, pte_t *other);
-void blindfold_end_batch(void);
 void blindfold_free_soon(struct blindfold_frees *frees, struct page *page);
 void blindfold_free_now(struct blindfold_frees *frees);
 

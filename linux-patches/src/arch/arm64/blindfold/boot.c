@@ -115,6 +115,7 @@ void blindfold_lockdown(void)
 	if (machine.trapped_return)
 		static_branch_enable(&blindfold_trapped_return);
 	stop_machine(lock_core, (void *)(long)cpumask_first(cpu_online_mask), cpu_online_mask);
+	blindfold_read_device_key();
 	proc_create_single("blindfold", 0444, NULL, show_counters);
 	pr_info("locked down, cores: %llu, return: %s\n", machine.cores,
 		machine.trapped_return ? "trap" : "smc");

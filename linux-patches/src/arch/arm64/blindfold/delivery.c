@@ -17,6 +17,10 @@ static bool may_wait(struct pt_regs *regs)
 	case __NR_fstat:
 	case __NR_newfstatat:
 	case __NR_statx:
+	case __NR_sendfile:
+	case __NR_getsockname:
+	case __NR_getpeername:
+	case __NR_getsockopt:
 		/* The trapped return carries nothing, and a debugger looks before the resume. */
 		return !static_branch_unlikely(&blindfold_trapped_return) &&
 		       !trace_of(current)->is_development;

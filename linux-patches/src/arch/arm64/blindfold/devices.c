@@ -32,13 +32,23 @@ struct permit_list {
 static_assert(sizeof(struct manifest) == G_MANIFEST_SIZE);
 static_assert(sizeof(struct permit_list) == G_LIST_HEAD_SIZE);
 
+static u64 device[KEY_SIZE / sizeof(u64)];
+
+void blindfold_read_device_key(void)
+{
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(device); i++)
+		device[i] = guardian(G_DEVICE_KEY, i, 0, 0, 0, 0).value;
+}
+
 static bool read_at(struct file *file, void *buffer, size_t size, loff_t offset)
 {
 	return kernel_read(file, buffer, size, &offset) == size;
 }
 
 /* Searches the list at @offset, if there is one. */
-static bool find_permit(struct file *file, loff_t offset, const void *device, struct permit *found)
+static bool find_permit(struct file *file, loff_t offset, struct permit *found)
 {
 	struct permit_list list;
 	u64 low = 0, high;
@@ -69,10 +79,9 @@ static bool find_permit(struct file *file, loff_t offset, const void *device, st
 void blindfold_choose_permit(struct file *file, void *header, size_t length)
 {
 	const struct manifest *manifest = header;
-	u64 device[KEY_SIZE / sizeof(u64)], list;
 	size_t place = sizeof(*manifest);
 	struct permit permit;
-	int i;
+	u64 list;
 
 	if (length < place || le32_to_cpu(manifest->devices) != 1)
 		return;
@@ -82,11 +91,9 @@ void blindfold_choose_permit(struct file *file, void *header, size_t length)
 	if (length < place + sizeof(permit))
 		return;
 
-	for (i = 0; i < ARRAY_SIZE(device); i++)
-		device[i] = guardian(G_DEVICE_KEY, i, 0, 0, 0, 0).value;
 	if (!memcmp(header + place, device, KEY_SIZE))
 		return;
 	list = le64_to_cpu(manifest->pages_offset) + le32_to_cpu(manifest->pages) * PAGE_SIZE;
-	if (find_permit(file, list, device, &permit))
+	if (find_permit(file, list, &permit))
 		memcpy(header + place, &permit, sizeof(permit));
 }

@@ -30,13 +30,7 @@ void blindfold_forget_event(u64 family, u64 token)
 
 static struct g_result put_events(u64 to, const struct event *first, u64 count)
 {
-	struct g_result put;
-
-	do {
-		put = guardian(G_MOVE_UMEM, current->thread.blindfold.handle, G_WRITE, to,
-			       (u64)first, count * sizeof(*first));
-	} while (put.status != G_OK && !blindfold_supply(put));
-	return put;
+	return blindfold_write_some((void __user *)to, first, count * sizeof(*first));
 }
 
 static void send_kept(struct pt_regs *regs)
@@ -60,6 +54,15 @@ static u64 place_of(struct pt_regs *regs, struct epoll_event __user *to)
 	return (u64)(to - regs->regs[DROPPED]);
 }
 
+/* An event in the same page as the first that waits needs no look at the tables. */
+static bool may_keep(struct pt_regs *regs, u64 place)
+{
+	u64 last = place + sizeof(struct event) - 1;
+
+	return (regs->regs[KEPT] && !((last ^ regs->regs[KEPT_FOR]) & PAGE_MASK)) ||
+	       blindfold_is_writable(place, sizeof(struct event));
+}
+
 /*
  * Returns -ENOENT for an event that the process cannot be told of: it comes from a stranger's
  * registration, or from one that another thread is removing.
@@ -75,7 +78,7 @@ int blindfold_put_event(u64 family, __poll_t events, u64 token, struct epoll_eve
 	blindfold_drop_preview();
 	if (regs->regs[KEPT] >= MAX_KEPT)
 		send_kept(regs);
-	if (blindfold_is_writable(place_of(regs, to), sizeof(event))) {
+	if (may_keep(regs, place_of(regs, to))) {
 		if (!regs->regs[KEPT])
 			regs->regs[KEPT_FOR] = place_of(regs, to);
 		kept[regs->regs[KEPT]++] = event;

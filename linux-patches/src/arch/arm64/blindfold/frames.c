@@ -1,85 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What the kernel can no longer do to a frame itself: write a table, copy or wipe clear text. */
+/* What the kernel can no longer do itself: load a root, and copy or wipe clear text. */
 #include "internal.h"
 
-#include <linux/uaccess.h>
-
 #include <asm/mmu_context.h>
-#include <asm/sections.h>
 
-/* Fails if another core has just turned the frame into a table. */
-static __always_inline bool try_set_entry(u64 *entry, u64 new, u64 expected, bool compare, u64 *old)
-{
-	int done = 0, retry;
-
-	pagefault_disable();
-	asm volatile("0:	ldxr	%[old], %[entry]\n"
-		     "	cbz	%w[compare], 1f\n"
-		     "	cmp	%[old], %[expected]\n"
-		     "	b.ne	2f\n"
-		     "1:	stxr	%w[retry], %[new], %[entry]\n"
-		     "	cbnz	%w[retry], 0b\n"
-		     "2:	mov	%w[done], #1\n"
-		     "3:\n"
-		     _ASM_EXTABLE_KACCESS_ERR(1b, 3b, wzr)
-		     : [old] "=&r" (*old), [retry] "=&r" (retry), [done] "+r" (done),
-		       [entry] "+Q" (*entry)
-		     : [new] "r" (new), [expected] "r" (expected), [compare] "r" ((int)compare)
-		     : "cc");
-	pagefault_enable();
-	return done;
-}
-
-static noinline u64 entry_refused(u64 *entry, u64 new, u64 expected, bool compare, u64 status)
-{
-	pr_warn_ratelimited("%s: table entry %#llx refused (%#llx)\n", current->comm, new, status);
-	return compare ? expected : READ_ONCE(*entry);
-}
-
-/* The frame has just changed hands, the entry lies outside the linear map, or it is in use. */
-noinline u64 blindfold_set_entry_slowly(u64 *entry, u64 new, u64 expected, bool compare)
-{
-	struct g_result result;
-	u64 old;
-
-	/* A scratch entry on the stack */
-	if (!__is_lm_address(entry) && ((char *)entry < _text || (char *)entry >= _end))
-		return compare ? cmpxchg_relaxed(entry, expected, new) : xchg_relaxed(entry, new);
-
-	do {
-		result = blindfold_insist(G_SET_PT, __pa_nodebug(entry), new, expected, compare);
-		if (result.status == G_OK)
-			return result.value;
-		if (result.status != G_NOT_A_TABLE)
-			return entry_refused(entry, new, expected, compare, result.status);
-	} while (!try_set_entry(entry, new, expected, compare, &old));
-	return old;
-}
-
-/* Returns the entry's old value. Tables that are not linked yet are the kernel's to write. */
-u64 blindfold_set_entry(u64 *entry, u64 new, u64 expected, bool compare)
-{
-	phys_addr_t address = __lm_to_phys((u64)entry);
-	u64 old;
-
-	if (unlikely(!__is_lm_address(entry)))
-		return blindfold_set_entry_slowly(entry, new, expected, compare);
-	if (frame_kind(PHYS_PFN(address)) == G_TABLE) {
-		struct g_result result;
-
-		if (blindfold_defer_store(entry, new, expected, compare, &old))
-			return old;
-		result = guardian(G_SET_PT, address, new, expected, compare, 0);
-		if (likely(result.status == G_OK))
-			return result.value;
-		if (result.status != G_NOT_A_TABLE && result.status != G_RETRY)
-			return entry_refused(entry, new, expected, compare, result.status);
-	} else if (likely(try_set_entry(entry, new, expected, compare, &old))) {
-		return old;
-	}
-	return blindfold_set_entry_slowly(entry, new, expected, compare);
-}
-EXPORT_SYMBOL_GPL(blindfold_set_entry);
+static_assert(BLINDFOLD_FREES <= G_MAX_BATCH);
 
 void blindfold_unload_root(void)
 {
@@ -110,9 +35,27 @@ void blindfold_free_pages(struct page *page, unsigned long count)
 {
 	unsigned long pfn = page_to_pfn(page), end = pfn + count;
 
-	for (; pfn < end; pfn++)
+	do {
 		if (unlikely(frame_kind(pfn) == G_CLEAR))
 			WARN_ON_ONCE(guardian(G_FREE_VMA, PFN_PHYS(pfn), 0, 0, 0, 0).status);
+	} while (++pfn < end);
+}
+
+/* What the Guardian leaves of a list, that function finds. */
+void blindfold_free_now(struct blindfold_frees *frees)
+{
+	if (frees->count)
+		guardian(G_FREE_FRAMES, (u64)frees->frames, frees->count, 0, 0, 0);
+	frees->count = 0;
+}
+
+void blindfold_free_soon(struct blindfold_frees *frees, struct page *page)
+{
+	if (frame_kind(page_to_pfn(page)) != G_CLEAR)
+		return;
+	frees->frames[frees->count++] = page_to_phys(page);
+	if (frees->count == BLINDFOLD_FREES)
+		blindfold_free_now(frees);
 }
 
 /*

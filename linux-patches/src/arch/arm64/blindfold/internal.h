@@ -89,12 +89,6 @@ static __always_inline enum g_resume how_to_resume(struct pt_regs *regs)
 	return regs->regs[8] == __NR_restart_syscall ? G_CONTINUE : G_RESTART;
 }
 
-/* frames.c */
-u64 blindfold_set_entry_slowly(u64 *entry, u64 new, u64 expected, bool compare);
-
-/* batch.c */
-bool blindfold_defer_store(u64 *entry, u64 new, u64 expected, bool compare, u64 *old);
-
 /* supply.c */
 int blindfold_supply(struct g_result result);
 int blindfold_supply_atomic(struct g_result result);
@@ -128,6 +122,7 @@ struct g_result blindfold_insist(enum g_call call, u64 a, u64 b, u64 c, u64 d);
 int blindfold_prefetch(unsigned long address, bool write);
 
 /* devices.c */
+void blindfold_read_device_key(void);
 void blindfold_choose_permit(struct file *file, void *header, size_t length);
 
 /* image.c */
@@ -174,6 +169,7 @@ void blindfold_settle_output(struct pt_regs *regs);
 void blindfold_redeliver(struct pt_regs *regs);
 
 /* uaccess.c */
+struct g_result blindfold_write_some(void __user *to, const void *from, unsigned long size);
 unsigned long blindfold_write_now(void __user *to, const void *from, unsigned long size);
 
 /* ledger.c */

@@ -15,9 +15,9 @@ static noinline int supply(u64 status, u64 address)
 	return blindfold_supply(result);
 }
 
-/* Moves at least one byte and returns how many, or else 0. */
-static __always_inline unsigned long move_now(enum g_move how, const void __user *user,
-					      const void *kernel, unsigned long size)
+/* Moves at least one byte, and the value says how many. After a failure that is 0. */
+static __always_inline struct g_result move_now(enum g_move how, const void __user *user,
+						const void *kernel, unsigned long size)
 {
 	struct g_result moved;
 
@@ -25,7 +25,12 @@ static __always_inline unsigned long move_now(enum g_move how, const void __user
 		moved = guardian(G_MOVE_UMEM, current->thread.blindfold.handle, how, (u64)user,
 				 (u64)kernel, size);
 	} while (moved.status != G_OK && !supply(moved.status, moved.address));
-	return moved.value;
+	return moved;
+}
+
+struct g_result blindfold_write_some(void __user *to, const void *from, unsigned long size)
+{
+	return move_now(G_WRITE, to, from, size);
 }
 
 unsigned long blindfold_write_now(void __user *to, const void *from, unsigned long size)
@@ -33,7 +38,7 @@ unsigned long blindfold_write_now(void __user *to, const void *from, unsigned lo
 	unsigned long moved = 1;
 
 	for (; size && moved; size -= moved, to += moved, from += moved)
-		moved = move_now(G_WRITE, to, from, size);
+		moved = blindfold_write_some(to, from, size).value;
 	return size;
 }
 
@@ -54,7 +59,7 @@ static __always_inline unsigned long move_some(enum g_move how, const void __use
 	} else if (regs->regs[7]) {
 		moved = blindfold_read_preview(kernel, user, size);
 	}
-	return moved ?: move_now(how, user, kernel, size);
+	return moved ?: move_now(how, user, kernel, size).value;
 }
 
 /* Returns how many bytes were not moved. */
