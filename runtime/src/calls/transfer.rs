@@ -3,6 +3,7 @@
 //! and writes them itself.
 
 use alloc::rc::Rc;
+use alloc::vec::Vec;
 
 use blindfold_abi::syscall::Syscall;
 
@@ -68,12 +69,21 @@ impl Side {
         Ok(())
     }
 
-    fn read(&self, bytes: &mut [u8], offset: u64) -> Result<u64> {
-        let (length, start) = (bytes.len() as u64, bytes.word());
-        if self.is_public() {
-            return wait!(pread64, self.number, start, length, offset);
+    /// Gives up to so many bytes from an offset. The image's never change, so they need no buffer.
+    fn read<'a>(&self, buffer: &'a mut Vec<u8>, offset: u64, length: u64) -> Result<&'a [u8]> {
+        if let Kind::Signed(signed) = self.file.kind {
+            let rest = signed.bytes().get(offset as usize..).unwrap_or_default();
+            return Ok(&rest[..rest.len().min(length as usize)]);
         }
-        io::read(&self.file, self.number, &mut Buffers::one(start, length)?, Some(offset))
+        buffer.resize(length as usize, 0);
+        let start = buffer.as_mut_slice().word();
+        let got = match self.is_public() {
+            true => wait!(pread64, self.number, start, length, offset),
+            false => {
+                io::read(&self.file, self.number, &mut Buffers::one(start, length)?, Some(offset))
+            }
+        };
+        Ok(&buffer[..got? as usize])
     }
 
     /// Puts in a private pipe what fits, and waits only if nothing does.
@@ -121,12 +131,12 @@ fn transfer(task: &Task, from: &Side, to: &Side, count: u64, may_wait: bool) -> 
     require(to.is_public() || to.file.flags.get().writes(), EBADF)?;
     require(!to.file.has(Open::APPEND), EINVAL)?;
     let (start, count) = (from.offset()?, count.min(MAX_TOTAL));
-    let (mut buffer, mut moved) = (alloc::vec![0; count.min(PIECE) as usize], 0);
+    let (mut buffer, mut moved) = (Vec::new(), 0);
     while moved < count {
-        let piece = &mut buffer[..PIECE.min(count - moved) as usize];
-        let step = from.read(piece, start + moved).and_then(|got| match got {
-            0 => Ok(0),
-            _ => to.write(task, &piece[..got as usize], may_wait && moved == 0),
+        let piece = from.read(&mut buffer, start + moved, PIECE.min(count - moved));
+        let step = piece.and_then(|piece| match piece {
+            [] => Ok(0),
+            _ => to.write(task, piece, may_wait && moved == 0),
         });
         let written = if moved == 0 { step? } else { step.unwrap_or(0) };
         moved += written;

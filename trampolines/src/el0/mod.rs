@@ -46,6 +46,8 @@ global_asm!(
     RT_SIGRETURN = const linux::RT_SIGRETURN,
 );
 
+global_asm!(include_str!("memset.S"));
+
 unsafe extern "C" {
     /// The vDSO's ELF header: the trampolines' first byte.
     safe static blindfold_vdso: [u8; 0];
