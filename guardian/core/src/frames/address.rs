@@ -79,11 +79,14 @@ impl<M: Machine> Memory<M> {
 
     /// Whether these bytes lie at a place. They are no secret.
     pub fn starts_with(&self, at: Phys, bytes: &[u8]) -> bool {
-        let mut page = [0; PAGE_SIZE as usize];
-        let found = &mut page[..bytes.len()];
-        self.read_bytes(at, found);
-        // With no early end, this becomes SIMD.
-        found.iter().zip(bytes).fold(0, |differs, (a, b)| differs | (a ^ b)) == 0
+        const PIECE: usize = 512;
+        let mut room = [0; PIECE];
+        (0..).step_by(PIECE).zip(bytes.chunks(PIECE)).all(|(offset, piece)| {
+            let found = &mut room[..piece.len()];
+            self.read_bytes(at.after(offset), found);
+            // With no early end, this becomes SIMD.
+            found.iter().zip(piece).fold(0, |differs, (a, b)| differs | (a ^ b)) == 0
+        })
     }
 
     pub fn copy(&self, to: Phys, from: Phys, length: u64) {

@@ -80,7 +80,7 @@ impl Table {
         (self.level == LAST_LEVEL).then_some(Self { level: LAST_LEVEL, ..self })
     }
 
-    /// Its valid entries, each read when it is reached.
+    /// Its valid entries, each read when it is reached. No other may become valid or invalid meanwhile.
     pub fn entries(self, memory: &Memory<impl Machine>) -> impl Iterator<Item = Entry> {
         self.runs(memory).flatten()
     }

@@ -61,7 +61,7 @@ fn has_ids(memory: &Memory<impl Machine>, node: Phys, near: u64) -> bool {
     const SPAN: u64 = GROUP as u64 * PAGE_SIZE;
     (0..NODE_SPAN / SPAN).any(|step| {
         let mut ids = [UNTOUCHED; GROUP];
-        memory.read_bytes(slot(node, (near / SPAN ^ step) * SPAN), ids.as_mut_bytes());
+        memory.read_bytes(slot(node, ((near / SPAN) ^ step) * SPAN), ids.as_mut_bytes());
         ids.into_iter().fold(UNTOUCHED, u64::bitor) != UNTOUCHED
     })
 }

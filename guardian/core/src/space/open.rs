@@ -140,8 +140,8 @@ impl Space {
         Ok(opened.place_for(address, access).expect("it has been opened for that"))
     }
 
-    /// Saves the faults on the image's other pages that Linux has just mapped around an address. Its
-    /// cache has only those that some process of the image has touched, so most will be needed.
+    /// Saves the faults on the other pages of the image or of a file that Linux has just mapped around
+    /// an address. Its cache has those that have been used, so most will be needed.
     #[inline(never)]
     pub fn open_around(&mut self, memory: &Memory<impl Machine>, address: u64) {
         let is_steady = self.check_steady().is_ok() && !self.is_settling();
@@ -149,7 +149,8 @@ impl Space {
             return;
         }
         let Some(Mapping { range, region }) = self.regions.find(address) else { return };
-        if !matches!(region.backing, Backing::Image { .. }) || !region.allows(Access::Read) {
+        let is_cached = !matches!(region.backing, Backing::Anonymous | Backing::Object { .. });
+        if !is_cached || !region.allows(Access::Read) {
             return;
         }
         let first = range.start.max(address & !(AROUND - 1));

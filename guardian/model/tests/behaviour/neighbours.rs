@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-3-Clause
-//! Opening the image's pages that the kernel maps around a fault.
+//! Opening the pages of the image or of a file that the kernel maps around a fault.
 
 use crate::*;
 use blindfold_abi::process::MAP_IMAGE;
@@ -22,6 +22,11 @@ fn opened_around(
         let frame = system.open_page(root, index).unwrap();
         system.map(root, page, frame | USER_PAGE | READ_ONLY).unwrap();
     }
+    read_first(&mut system, thread)
+}
+
+fn read_first(system: &mut System, thread: u64) -> [bool; 2] {
+    let root = system.root(thread);
     system.load(thread, ARENA).unwrap();
     [1, 2].map(|page| {
         let slot = system.slot_at(root, ARENA + page * PAGE, 3).unwrap();
@@ -53,4 +58,32 @@ fn no_page_around_opens_while_a_call_may_take_it_away() {
         sibling
     };
     assert_eq!(opened_around(&VICTIM, 2, beside_munmap), [false, false]);
+}
+
+/// Maps three pages of a file, and the last two to frames: the second to the one that `second` gives.
+fn opened_in_file(flags: u64, second: fn(&mut System, u64) -> u64) -> [bool; 2] {
+    let (mut system, thread, root) = victim();
+    mmap(&mut system, thread, ARENA, 3, DATA, flags);
+    let frames = [second(&mut system, thread), system.allocate().unwrap()];
+    for (page, frame) in [ARENA + PAGE, ARENA + 2 * PAGE].into_iter().zip(frames) {
+        system.map(root, page, frame | USER_PAGE | READ_ONLY).unwrap();
+    }
+    read_first(&mut system, thread)
+}
+
+#[test]
+fn a_page_of_a_file_opens_unless_it_is_clear_or_takes_the_place_of_a_written_one() {
+    for flags in [MAP_SHARED, MAP_PRIVATE] {
+        assert_eq!(opened_in_file(flags, |system, _| system.allocate().unwrap()), [true, true]);
+        let clear = |system: &mut System, thread| {
+            let root = system.root(thread);
+            system.frame_at(root, SCRATCH).unwrap()
+        };
+        assert_eq!(opened_in_file(flags, clear), [false, true]);
+    }
+    let after_write = |system: &mut System, thread| {
+        system.store(thread, ARENA + PAGE, &[secret(1)]).unwrap();
+        system.allocate().unwrap()
+    };
+    assert_eq!(opened_in_file(MAP_PRIVATE, after_write), [false, true]);
 }

@@ -17,8 +17,12 @@ struct epoll_event;
 void blindfold_begin_batch(struct vm_area_struct *vma, pte_t *entry, pte_t *other);
 void blindfold_end_batch(void);
 
-/* The Guardian breaks and flushes an entry as it gives that another page, but tells no notifier. */
-#define blindfold_breaks_entries(mm)	(blindfold_locked() && !mm_has_notifiers(mm))
+/*
+ * The Guardian breaks and flushes an entry as it gives that another page. Notifiers and Linux's
+ * checks for debugging do not learn of that.
+ */
+#define blindfold_breaks_entries(mm) \
+	(blindfold_locked() && !IS_ENABLED(CONFIG_DEBUG_VM) && !mm_has_notifiers(mm))
 
 /* frames.c */
 #define BLINDFOLD_FREES	32
