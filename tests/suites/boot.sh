@@ -161,6 +161,7 @@ check "nor an image that is empty, or points outside its flash" refuses_a_wild_o
 check "nor one that was signed for more memory" refused 'another size of memory' "$signed" MEM=192
 check "nor a changed BL2 or BL31" refuses_changed_firmware
 check "a core that was being started as the machine was reset waits for the new boot" ignores_an_earlier_release
+thorough "updates, and the variables of make boot-image" || return 0
 check "root installs an update that one command has signed, and it boots" takes_an_update
 check "sealing keys are the same after it" keeps_its_keys
 check "a report has the measurement of the image that booted" reports_each_image

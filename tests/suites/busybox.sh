@@ -53,6 +53,7 @@ applets() {
 	check "ls of a missing file" same 1 ls /missing
 }
 
+thorough "busybox" || return 0
 needs test-programs
 mkdir -p "$WORK"/files/{input,usr/local/bin}
 cp "$PROGRAMS/same-file" "$WORK/files/usr/local/bin"

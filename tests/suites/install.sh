@@ -54,6 +54,7 @@ from_a_git_url() {
 	works_on_its_own "$WORK/git/bin"
 }
 
+thorough "installing the adapter" || return 0
 needs guest-root adapter
 check "the package has a manual page, completions and an adapter that works" from_a_package
 if long "cargo install from a path"; then check "cargo install --locked works from a path" from_a_path; fi
