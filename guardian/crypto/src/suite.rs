@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-3-Clause
 //! The suites that an image can name: how its pages are hashed and encrypted.
 
-use aes::Aes256Enc;
 use aes::cipher::{InnerIvInit, KeyInit, KeyIvInit, StreamCipher, StreamCipherCore};
+use aes::{Aes256Enc, Block};
 use blake2::{Blake2b256, Digest as _};
 use blindfold_abi::Page;
 use blindfold_abi::image::{CIPHER_AES, CIPHER_CHACHA20_BLAKE2, Digest, Manifest};
@@ -69,10 +69,22 @@ impl PageKey {
     /// Encrypts or decrypts the image's page number `index`.
     pub fn apply(&self, index: u64, page: &mut Page) {
         // AES starts from the same nonce as ChaCha20, followed by a block counter of 0.
-        let (iv, page) = (u128::from(index).to_le_bytes().into(), page.as_mut_slice());
+        let iv = u128::from(index).to_le_bytes().into();
         match &self.1 {
-            Some(aes) => AesCtr::inner_iv_init(aes, &iv).apply_keystream_partial(page.into()),
+            Some(aes) => apply_stream(AesCtr::inner_iv_init(aes, &iv), page),
             None => ChaCha20::new((&*self.0).into(), &nonce(index)).apply_keystream(page),
         }
+    }
+}
+
+/// The crate's own way of applying the stream takes over half as long as the cipher itself.
+fn apply_stream(mut counter: AesCtr, page: &mut Page) {
+    let mut blocks = [Block::default(); 32];
+    for piece in page.chunks_exact_mut(size_of_val(&blocks)) {
+        counter.write_keystream_blocks(&mut blocks);
+        piece
+            .iter_mut()
+            .zip(Block::slice_as_flattened(&blocks))
+            .for_each(|(byte, key)| *byte ^= key);
     }
 }

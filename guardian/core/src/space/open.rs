@@ -145,12 +145,16 @@ impl Space {
     #[inline(never)]
     pub fn open_around(&mut self, memory: &Memory<impl Machine>, address: u64) {
         let is_steady = self.check_steady().is_ok() && !self.is_settling();
-        if !is_steady || self.is_forked || self.image.policy.blur != 0 {
+        if !is_steady || self.image.policy.blur != 0 {
             return;
         }
         let Some(Mapping { range, region }) = self.regions.find(address) else { return };
-        let is_cached = !matches!(region.backing, Backing::Anonymous | Backing::Object { .. });
-        if !is_cached || !region.allows(Access::Read) {
+        let is_worth_it = match region.backing {
+            Backing::Image { .. } => !self.is_forked,
+            Backing::File | Backing::Shared { .. } => true,
+            Backing::Anonymous | Backing::Object { .. } => false,
+        };
+        if !is_worth_it || !region.allows(Access::Read) {
             return;
         }
         let first = range.start.max(address & !(AROUND - 1));
