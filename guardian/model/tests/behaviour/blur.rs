@@ -155,6 +155,17 @@ fn a_second_core_must_interrupt_the_thread_to_close_downgrade_or_unlink() {
 }
 
 #[test]
+fn a_list_of_stores_cannot_close_a_running_threads_window_either() {
+    for (image, stored) in [(&BLURRED, 0), (&STRANGER, 1)] {
+        let (mut system, thread, root) = having_read(image, &[1]);
+        let stores = [[system.slot_at(root, page(1), 3).unwrap(), 0]];
+        assert_eq!(system.call_with_list(Call::SetPts, &stores), Ok(stored));
+        system.pause(thread);
+        assert_eq!(system.call_with_list(Call::SetPts, &stores), Ok(1));
+    }
+}
+
+#[test]
 fn a_link_cannot_take_permissions_from_the_pages_below_it() {
     for level in [1, 2] {
         let (mut system, thread, root) = having_read(&BLURRED, &[0]);

@@ -172,3 +172,19 @@ fn the_kernel_does_not_run_instructions_that_a_process_has_since_overwritten() {
     system.kill(root).unwrap();
     assert_eq!(system.execute(linear(frame)), Some(0));
 }
+
+#[test]
+fn a_frame_that_held_code_before_the_kernel_had_it_is_fetched_anew() {
+    let (mut system, thread, root) = victim();
+    mmap(&mut system, thread, ARENA, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_IMAGE);
+    assert_eq!(system.fetch(thread, ARENA), Ok(secret(0)));
+    let frame = system.frame_at(root, ARENA).unwrap();
+    system.map(root, ARENA, 0).unwrap();
+    system.call(Call::FreeVma, &[frame]).unwrap();
+
+    system.poke(linear(frame), &[0xba]);
+    assert_eq!(system.execute(linear(frame)), Some(0xba));
+    system.poke(linear(frame), &VICTIM.stored[1]);
+    system.map(root, ARENA, frame | USER_PAGE | READ_ONLY).unwrap();
+    assert_eq!(system.fetch(thread, ARENA), Ok(secret(0)));
+}
