@@ -225,6 +225,7 @@ impl Regions {
 
     /// Copies one of a parent's, whose neighbours differ from it already.
     pub fn inherit(&mut self, Mapping { range, region }: &Mapping) {
+        self.recent.take();
         self.by_end.insert(range.end, Stored { start: range.start, region: *region });
     }
 
