@@ -9,10 +9,10 @@
 #define PSCI_CPU_OFF	0x84000002
 
 /* struct excursion */
-#define PC		32
-#define X0		40
-#define X19		56
-#define SYNDROME	64
+#define PC		48
+#define X0		56
+#define X19		72
+#define SYNDROME	80
 
 /* The stack frame */
 #define EXCURSION	96
@@ -61,12 +61,13 @@ SYM_FUNC_START(make_excursion)
 	isb
 
 	mov	x19, xzr
-	ldr	x4, [x0, #PC]
+	ldr	x9, [x0, #PC]
+	ldp	x4, x5, [x0, #32]
 	ldp	x2, x3, [x0, #16]
 	ldp	x0, x1, [x0]
-	cbz	x4, 1f
+	cbz	x9, 1f
 	msr	sp_el0, x0
-	msr	elr_el1, x4
+	msr	elr_el1, x9
 	msr	spsr_el1, xzr
 	eret
 1:	smc	#0

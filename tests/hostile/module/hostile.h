@@ -34,7 +34,7 @@ struct attack {
 extern const struct attack register_attacks[], table_attacks[], memory_attacks[],
 	capability_attacks[], control_attacks[], result_attacks[], start_attacks[],
 	race_attacks[], image_attacks[], descriptor_attacks[], object_attacks[], runtime_attacks[],
-	debug_attacks[], extension_attacks[];
+	debug_attacks[], extension_attacks[], delivery_attacks[];
 
 /* A lie answers every call of an application's processes, until the account is read. */
 struct lie {
@@ -79,7 +79,7 @@ struct tree {
 
 /* How a thread that the module ran came back to it. enter.S knows this layout. */
 struct excursion {
-	u64 arguments[4], pc;
+	u64 arguments[6], pc;
 	u64 x0, x5, x19, syndrome, address;
 };
 
@@ -123,6 +123,7 @@ struct excursion run_thread(u64 handle, long result);
 struct excursion run_at(unsigned long pc, unsigned long sp);
 struct excursion run_victim(void);
 struct excursion restart_victim(void);
+struct excursion deliver_to_victim(u64 user, u64 length);
 struct excursion run_without_page(unsigned long address);
 phys_addr_t close_page(unsigned long address);
 void put_frame(unsigned long address, phys_addr_t frame, u64 more_bits);

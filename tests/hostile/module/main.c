@@ -125,7 +125,7 @@ static const struct attack *find_attack(const char *name)
 		register_attacks, table_attacks, memory_attacks, capability_attacks,
 		control_attacks, result_attacks, start_attacks, race_attacks, image_attacks,
 		descriptor_attacks, object_attacks, runtime_attacks, debug_attacks,
-		extension_attacks, others,
+		extension_attacks, delivery_attacks, others,
 	};
 	const struct attack *attack;
 	int i;

@@ -330,9 +330,9 @@ static bool is_unfinished(struct excursion excursion)
 }
 
 /* Resumes a sensitive thread under the module's own vector, until its next exception. */
-static struct excursion resume(u64 handle, enum g_resume how, long result)
+static struct excursion resume(u64 handle, enum g_resume how, long result, u64 user, u64 length)
 {
-	struct excursion excursion = { { G_PROC_RESUME, handle, how, result } };
+	struct excursion excursion = { { G_PROC_RESUME, handle, how, result, user, length } };
 	int steps = 0;
 
 	load_root(0);
@@ -346,7 +346,7 @@ static struct excursion resume(u64 handle, enum g_resume how, long result)
 
 struct excursion run_thread(u64 handle, long result)
 {
-	return resume(handle, G_RETURN, result);
+	return resume(handle, G_RETURN, result, 0, 0);
 }
 
 struct excursion run_victim(void)
@@ -356,7 +356,12 @@ struct excursion run_victim(void)
 
 struct excursion restart_victim(void)
 {
-	return resume(victim(), G_RESTART, 0);
+	return resume(victim(), G_RESTART, 0, 0, 0);
+}
+
+struct excursion deliver_to_victim(u64 user, u64 length)
+{
+	return resume(victim(), G_DELIVER, 0, user, length);
 }
 
 /* Runs the victim until it misses the page. */
