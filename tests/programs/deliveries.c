@@ -3,6 +3,7 @@
 #include "cases.h"
 
 #include <netinet/in.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 
@@ -42,16 +43,6 @@ static void *read_into(void *buffer)
 	return NULL;
 }
 
-static bool is_asleep(pid_t thread)
-{
-	char text[256] = "";
-	int file = OK(open(proc_path(thread, "stat"), O_RDONLY));
-
-	OK(read(file, text, sizeof(text) - 1));
-	close(file);
-	return strstr(text, ") S ");
-}
-
 CASE(lost_buffer, "the same holds if the page is unmapped while the read sleeps")
 {
 	char *page = map_filled(PAGE, 1);
@@ -59,7 +50,7 @@ CASE(lost_buffer, "the same holds if the page is unmapped while the read sleeps"
 	OK(pipe(ends));
 	pthread_t thread = start(read_into, page);
 
-	EVENTUALLY(reader && is_asleep(reader));
+	EVENTUALLY(reader && state_of(reader) == 'S');
 	OK(munmap(page, PAGE));
 	put_word(7);
 	join(thread);
@@ -89,6 +80,42 @@ CASE(overlapping_address, "the same holds for a datagram and its sender's addres
 	EQUAL(sendto(end, "datagram", 8, 0, (void *)&own, length), 8);
 	EQUAL(recvfrom(end, &got, 8, 0, (void *)&got, &length), 8);
 	EXPECT(!memcmp(&got, &own, sizeof(own)));
+}
+
+CASE(socket_outputs, "a socket's peer and options come whole, each with its length")
+{
+	struct sockaddr_in own = { AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } }, peer[2] = {};
+	int end = OK(socket(AF_INET, SOCK_DGRAM, 0)), type[2] = {};
+	socklen_t length = sizeof(own);
+
+	OK(bind(end, (void *)&own, length));
+	OK(getsockname(end, (void *)&own, &length));
+	OK(connect(end, (void *)&own, length));
+	length = sizeof(peer);
+	OK(getpeername(end, (void *)peer, &length));
+	EQUAL(length, sizeof(own));
+	EXPECT(!memcmp(peer, &own, sizeof(own)));
+	length = sizeof(type);
+	OK(getsockopt(end, SOL_SOCKET, SO_TYPE, type, &length));
+	EQUAL(length, sizeof(*type));
+	EQUAL(type[0], SOCK_DGRAM);
+}
+
+CASE(sent_offset, "sendfile moves its offset, or says that it cannot")
+{
+	int file = OK(memfd_create("words", 0));
+	off_t *offset = (off_t *)map(PAGE);
+	long words[] = { 1, 2, 3 };
+
+	EQUAL(write(file, words, sizeof(words)), sizeof(words));
+	OK(pipe(ends));
+	*offset = 8;
+	EQUAL(sendfile(ends[1], file, offset, 8), 8);
+	EQUAL(*offset, 16);
+	EQUAL(get_word(), 2);
+	OK(mprotect(offset, PAGE, PROT_READ));
+	FAILS(sendfile(ends[1], file, offset, 8), EFAULT);
+	EQUAL(*offset, 16);
 }
 
 HANDLER(ignore) {}
