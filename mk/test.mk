@@ -9,7 +9,7 @@ LTP_PACKAGES := e2fsprogs passwd quota
 TEST_PROGRAMS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(wildcard tests/programs/*.c))
 TEST_CFLAGS := -O2 -Wall -Wextra -Werror -D_GNU_SOURCE -pthread
 
-.PHONY: check test test-full test-downloads test-parts ltp test-programs servers-root ltp-root
+.PHONY: check test test-full test-downloads test-parts ltp test-programs routines-test servers-root ltp-root
 check: host-packages ## Run the linters and the host tests
 	@tests/run lint host
 
@@ -41,6 +41,19 @@ $(BUILD)/tests/programs/%: tests/programs/%.c $(wildcard tests/programs/*.h) | h
 
 $(BUILD)/tests/programs/%-dynamic: tests/programs/%.c $(wildcard tests/programs/*.h) | host-packages
 	@$(call link-test-program)
+
+routines-test: $(BUILD)/tests/routines/routines
+	@:
+
+# rename-routines PREFIX: so that they do not take the place of the C library's.
+rename-routines = $(foreach name,memcpy memmove memset,-D$(name)=$(1)_$(name))
+
+$(BUILD)/tests/routines/routines: tests/routines/routines.c tests/programs/cases.h \
+		guardian/el3/src/memory.S trampolines/src/el0/memset.S | host-packages
+	@mkdir -p $(@D)
+	@scripts/guest-cc -c $(call rename-routines,el3) guardian/el3/src/memory.S -o $(@D)/el3.o
+	@scripts/guest-cc -c $(call rename-routines,el0) trampolines/src/el0/memset.S -o $(@D)/el0.o
+	@$(call link-test-program,-static -z noexecstack $(@D)/el3.o $(@D)/el0.o)
 
 servers-root: host-packages
 	@scripts/build-root --disk servers $(GUEST_PACKAGES) $(SERVER_PACKAGES)
