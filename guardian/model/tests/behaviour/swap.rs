@@ -173,6 +173,27 @@ fn a_node_is_given_up_with_its_last_page() {
 }
 
 #[test]
+fn a_node_stays_for_one_page_wherever_that_lies() {
+    let (mut system, thread, root) = victim();
+    mmap(&mut system, thread, NODE, HUGE_PAGE / PAGE, DATA, ANONYMOUS);
+    let discard = |system: &mut System, page| {
+        system.syscall(thread, MADVISE, &[page, PAGE, MADV_DONTNEED]).unwrap();
+    };
+    // This stride meets both ends of the node, and each part that is searched as one.
+    let pages = (NODE..NODE + HUGE_PAGE).step_by(73 * PAGE as usize);
+    for kept in pages.clone() {
+        system.store(thread, kept, &[secret(1)]).unwrap();
+        for other in pages.clone().filter(|&other| other != kept) {
+            // An open entry would give the page without the ledger.
+            system.swap_out(root, kept).unwrap();
+            discard(&mut system, other);
+            assert_eq!(system.load(thread, kept), Ok(secret(1)), "{kept:#x} after {other:#x}");
+        }
+        discard(&mut system, kept);
+    }
+}
+
+#[test]
 fn eviction_starts_where_it_is_told_and_says_where_it_stopped() {
     let (mut system, thread, root, pages) = across_three_nodes();
     let node = NODE / HUGE_PAGE;
