@@ -18,6 +18,7 @@ use crate::platform::{Budget, Machine, Result, require};
 
 /// What it takes to hash a page, without instructions for that.
 const HASH_COST: u64 = 40_000;
+const COMPARE_COST: u64 = 3_000;
 
 /// The Guardian's copy of the signed part of a header, which has not been verified.
 pub struct Header {
@@ -59,22 +60,21 @@ impl Header {
 pub(super) enum Verified {
     /// Its own digests would do, but a damaged file must fail whatever ran before it.
     Loaded(Arc<Image>),
-    New(Image),
+    /// With the hash of its list so far.
+    New(Image, Hasher),
 }
 
 /// An image whose list of digests is being checked: against the signed root, or against the list that
 /// matched that when the image was loaded.
 pub struct Loading {
     image: Verified,
-    hasher: Hasher,
     /// How many bytes of the list have been checked.
     done: u64,
 }
 
 impl Loading {
     pub(super) fn new(image: Verified) -> Self {
-        let hasher = Hasher::new(&image.get().manifest);
-        Self { image, hasher, done: 0 }
+        Self { image, done: 0 }
     }
 
     pub fn image(&self) -> &Image {
@@ -83,7 +83,7 @@ impl Loading {
 
     /// Whether the image is not loaded yet, and so lies in this core's arena.
     pub fn is_new(&self) -> bool {
-        matches!(self.image, Verified::New(_))
+        matches!(self.image, Verified::New(..))
     }
 
     /// Takes a step through the list, which follows the signed part of the kernel's header. What is
@@ -93,7 +93,7 @@ impl Loading {
         let list = header.wrapping_add(self.image().signed.len() as u64);
         let (mut budget, mut buffer) = (Budget::step(), [0; PAGE_SIZE as usize]);
         while self.done < length {
-            budget.spend(HASH_COST)?;
+            budget.spend(if self.is_new() { HASH_COST } else { COMPARE_COST })?;
             let part = &mut buffer[..PAGE_SIZE.min(length - self.done) as usize];
             memory.read_kernel(list.wrapping_add(self.done), part)?;
             match &mut self.image {
@@ -102,11 +102,11 @@ impl Loading {
                     let is_same = memory.starts_with(kept.start(), part);
                     Guard::MerkleRoot.require(is_same, Status::AlteredImage)?;
                 }
-                Verified::New(image) => {
+                Verified::New(image, hasher) => {
                     let frame = memory.get_spare((length - self.done).div_ceil(PAGE_SIZE))?;
                     memory.write_bytes(frame.start(), part);
                     image.digests.push(frame);
-                    self.hasher.update(part);
+                    hasher.update(part);
                 }
             }
             self.done += part.len() as u64;
@@ -118,8 +118,8 @@ impl Loading {
     pub fn finish(self, memory: &Memory<impl Machine>, images: &Images) -> Result<Arc<Image>> {
         match self.image {
             Verified::Loaded(image) => Ok(image),
-            Verified::New(image) => {
-                if !Guard::MerkleRoot.passes(self.hasher.finish() == image.manifest.root) {
+            Verified::New(image, hasher) => {
+                if !Guard::MerkleRoot.passes(hasher.finish() == image.manifest.root) {
                     image.unload(memory);
                     return Err(Status::AlteredImage.into());
                 }
@@ -134,15 +134,20 @@ impl Loading {
 }
 
 impl Verified {
+    pub(super) fn new(image: Image) -> Self {
+        let hasher = Hasher::new(&image.manifest);
+        Self::New(image, hasher)
+    }
+
     fn get(&self) -> &Image {
         match self {
             Self::Loaded(image) => image,
-            Self::New(image) => image,
+            Self::New(image, _) => image,
         }
     }
 
     fn abandon(self, memory: &Memory<impl Machine>) {
-        if let Self::New(image) = self {
+        if let Self::New(image, _) = self {
             image.unload(memory);
         }
     }

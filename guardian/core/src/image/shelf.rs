@@ -55,7 +55,7 @@ impl Images {
             }
             Err(status) => return Err(status.into()),
         };
-        Ok(Loading::new(Verified::New(header.into_image(memory, key)?)))
+        Ok(Loading::new(Verified::new(header.into_image(memory, key)?)))
     }
 
     /// What a key that was not bound to its manifest would allow: any manifest for the same pages.
