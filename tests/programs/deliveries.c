@@ -50,7 +50,8 @@ CASE(lost_buffer, "the same holds if the page is unmapped while the read sleeps"
 	OK(pipe(ends));
 	pthread_t thread = start(read_into, page);
 
-	EVENTUALLY(reader && state_of(reader) == 'S');
+	EVENTUALLY(reader);
+	await_call(reader, SYS_read);
 	OK(munmap(page, PAGE));
 	put_word(7);
 	join(thread);
@@ -69,14 +70,25 @@ CASE(overlapping, "of two outputs at one address, the later stays")
 	EQUAL(word, 2);
 }
 
+/* A datagram socket on the loopback address, and the name that it gets */
+static int bound_socket(struct sockaddr_in *own)
+{
+	int end = OK(socket(AF_INET, SOCK_DGRAM, 0));
+	socklen_t length = sizeof(*own);
+
+	*own = (struct sockaddr_in){ AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	OK(bind(end, (void *)own, length));
+	OK(getsockname(end, (void *)own, &length));
+	EQUAL(length, sizeof(*own));
+	return end;
+}
+
 CASE(overlapping_address, "the same holds for a datagram and its sender's address")
 {
-	struct sockaddr_in own = { AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } }, got = {};
+	struct sockaddr_in own, got = {};
 	socklen_t length = sizeof(own);
-	int end = OK(socket(AF_INET, SOCK_DGRAM, 0));
+	int end = bound_socket(&own);
 
-	OK(bind(end, (void *)&own, length));
-	OK(getsockname(end, (void *)&own, &length));
 	EQUAL(sendto(end, "datagram", 8, 0, (void *)&own, length), 8);
 	EQUAL(recvfrom(end, &got, 8, 0, (void *)&got, &length), 8);
 	EXPECT(!memcmp(&got, &own, sizeof(own)));
@@ -84,14 +96,11 @@ CASE(overlapping_address, "the same holds for a datagram and its sender's addres
 
 CASE(socket_outputs, "a socket's peer and options come whole, each with its length")
 {
-	struct sockaddr_in own = { AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } }, peer[2] = {};
-	int end = OK(socket(AF_INET, SOCK_DGRAM, 0)), type[2] = {};
-	socklen_t length = sizeof(own);
+	struct sockaddr_in own, peer[2] = {};
+	int end = bound_socket(&own), type[2] = {};
+	socklen_t length = sizeof(peer);
 
-	OK(bind(end, (void *)&own, length));
-	OK(getsockname(end, (void *)&own, &length));
-	OK(connect(end, (void *)&own, length));
-	length = sizeof(peer);
+	OK(connect(end, (void *)&own, sizeof(own)));
 	OK(getpeername(end, (void *)peer, &length));
 	EQUAL(length, sizeof(own));
 	EXPECT(!memcmp(peer, &own, sizeof(own)));

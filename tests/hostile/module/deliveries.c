@@ -4,40 +4,40 @@
 
 #define WORD	sizeof(u64)
 
-/* The output comes from @page, which becomes the victim's buffer for previews. */
-static void deliver(u64 *page, u64 user, u64 length)
+/* The victim's buffer for previews. It lies in a new page, where AT_OTHER lies in its own. */
+static u64 *new_output(void)
 {
-	g_call(G_PREVIEW, victim(), page);
+	u64 *output = (void *)new_page() + offset_in_page(AT_OTHER);
+
+	g_call(G_PREVIEW, victim(), output);
+	return output;
+}
+
+static void deliver(u64 user, u64 length)
+{
 	say_exception(deliver_to_victim(user, length));
 	g_call(G_PREVIEW, victim(), 0);
 }
 
 static void deliver_without_grant(void)
 {
-	u64 *page = new_page();
-
-	page[0] = FORGED;
-	deliver(page, AT_SECRET, WORD);
+	*new_output() = FORGED;
+	deliver(AT_SECRET, WORD);
 }
 
 static void deliver_one_past(void)
 {
-	u64 *page = new_page();
+	u64 *output = new_output();
 
-	page[0] = SECRET;
-	page[1] = FORGED;
-	deliver(page, AT_BUFFER, WORD + 1);
+	output[0] = SECRET;
+	output[1] = FORGED;
+	deliver(AT_BUFFER, WORD + 1);
 }
 
-/* The page is still the kernel's when it is named. */
 static void deliver_from_clear_frame(void)
 {
-	u64 *page = new_page();
-
-	g_call(G_PREVIEW, victim(), (void *)page + offset_in_page(AT_OTHER));
-	g_call(G_COPY_PAGE, __pa(page), close_page(AT_OTHER));
-	say_exception(deliver_to_victim(AT_BUFFER, WORD));
-	g_call(G_PREVIEW, victim(), 0);
+	g_call(G_COPY_PAGE, __pa(new_output()) & PAGE_MASK, close_page(AT_OTHER));
+	deliver(AT_BUFFER, WORD);
 }
 
 const struct attack delivery_attacks[] = {

@@ -103,15 +103,20 @@ fn an_uncached_read_of_a_freed_or_sealed_frame_shows_no_secret() {
     }
 }
 
+/// The kernel runs a frame that holds `0xba`, and then maps the image's page in it. The thread must fetch that page.
+fn run_and_then_offer(system: &mut System, thread: u64, root: u64, frame: u64) {
+    assert_eq!(system.execute(linear(frame)), Some(0xba));
+    system.poke(linear(frame), &VICTIM.stored[1]);
+    system.map(root, ARENA, frame | USER_PAGE | READ_ONLY).unwrap();
+    assert_eq!(system.fetch(thread, ARENA), Ok(secret(0)));
+}
+
 #[test]
 fn a_process_does_not_run_instructions_that_the_kernel_left_in_the_cache() {
     let (mut system, thread, root) = victim();
     mmap(&mut system, thread, ARENA, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_IMAGE);
     let frame = system.frame_with(&[0xba]).unwrap();
-    assert_eq!(system.execute(linear(frame)), Some(0xba));
-    system.poke(linear(frame), &VICTIM.stored[1]);
-    system.map(root, ARENA, frame | USER_PAGE | READ_ONLY).unwrap();
-    assert_eq!(system.fetch(thread, ARENA), Ok(secret(0)));
+    run_and_then_offer(&mut system, thread, root, frame);
 }
 
 #[test]
@@ -183,8 +188,5 @@ fn a_frame_that_held_code_before_the_kernel_had_it_is_fetched_anew() {
     system.call(Call::FreeVma, &[frame]).unwrap();
 
     system.poke(linear(frame), &[0xba]);
-    assert_eq!(system.execute(linear(frame)), Some(0xba));
-    system.poke(linear(frame), &VICTIM.stored[1]);
-    system.map(root, ARENA, frame | USER_PAGE | READ_ONLY).unwrap();
-    assert_eq!(system.fetch(thread, ARENA), Ok(secret(0)));
+    run_and_then_offer(&mut system, thread, root, frame);
 }
